@@ -1,0 +1,25 @@
+"""The columns that fraudjob adds to the user's own, and the types that those can have."""
+
+from typing import Literal
+
+# "text" is for identifiers and free text: never an input, and never shown in a report.
+ColumnType = Literal["number", "category", "date", "text"]
+
+OWN_PREFIX = "__"
+
+LINE = "__line"  # Int64: the line or sheet row where the row starts; from 1 in Parquet
+ID = "__id"  # String
+TIME = "__time"  # Datetime("us"), UTC without a zone; absent in a job with no time column
+STATUS = "__status"  # String: the label cell, trimmed and in lower case, with 1.0 as "1"
+REPORTED = "__reported"  # like TIME: the date of the label, where the file has one
+DECLINED = "__declined"  # Boolean: turned down, so its outcome can never be seen
+LABEL = "__label"  # Int8: 1, 0, or null for a row that is not both mature and labelled
+WEIGHT = "__weight"  # Float64: how many rows this one stands for
+SCORE = "__score"  # Float64, as issued
+FLAG = "__flag"  # Boolean, as issued
+MODEL = "__model"  # Int32: the version that issued the score
+
+
+def kept(name: str) -> str:
+    """The column that holds a cell as the file had it, for the score files."""
+    return f"__kept:{name}"

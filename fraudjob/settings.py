@@ -1,0 +1,320 @@
+"""fraudjob.toml: every setting, its default and its checks."""
+
+import codecs
+import difflib
+import re
+import tomllib
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    model_validator,
+)
+
+from fraudjob.columns import ColumnType
+from fraudjob.errors import UsageError
+from fraudjob.privacy import mask
+
+FILE_NAME = "fraudjob.toml"
+_UNIT_SECONDS = {"y": 365 * 86400, "mo": 30 * 86400, "w": 7 * 86400, "d": 86400, "h": 3600}
+_UNIT_SECONDS |= {"m": 60, "s": 1}
+
+
+def parse_duration(text: object) -> timedelta:
+    if isinstance(text, timedelta):
+        return text
+    found = re.fullmatch(r"(\d{1,6}) ?(y|mo|w|d|h|m|s)", str(text).strip())
+    if not found or (seconds := int(found[1]) * _UNIT_SECONDS[found[2]]) > 100 * 365 * 86400:
+        raise ValueError('write a duration such as "30s", "12h", "7d", "2w", "18mo" or "3y"')
+    return timedelta(seconds=seconds)
+
+
+def format_duration(duration: timedelta) -> str:
+    seconds = int(duration.total_seconds())
+    unit = next(unit for unit in "dhms" if seconds % _UNIT_SECONDS[unit] == 0)
+    return f"{seconds // _UNIT_SECONDS[unit]}{unit}"
+
+
+def status_text(value: object) -> str:
+    """A label value as intake writes it: trimmed, in lower case, and 1.0 as "1"."""
+    text = " ".join(str(value).split()).lower()
+    return (text.partition(".")[0] or "0") if re.fullmatch(r"-?\d*\.0+", text) else text
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError('use a zone name such as "UTC" or "Europe/Paris"') from None
+    return name
+
+
+def _encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError('use an encoding name such as "utf-8" or "gb18030"') from None
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Duration = Annotated[timedelta, BeforeValidator(parse_duration), PlainSerializer(format_duration)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Statuses = Annotated[list[Annotated[str, BeforeValidator(status_text)]], BeforeValidator(_listed)]
+Address = Annotated[str, Field(pattern=r"^[^\r\n]*\S@\S[^\r\n]*$")]
+Addresses = Annotated[list[Address], BeforeValidator(_listed)]
+Location = Annotated[str, Field(min_length=1)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Rule = Literal["ks", "budget", "cost", "precision", "fpr", "f1", "prevalence", "fixed"]
+Imbalance = Literal[
+    "none",
+    "weights",
+    "undersample",
+    "oversample",
+    "tomek",
+    "smote",
+    "adasyn",
+    "borderline-smote",
+    "svm-smote",
+    "kmeans-smote",
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f'unknown key "{key}"; the nearest is {_nearest(key, cls)}')
+        return given
+
+
+class Source(Section):
+    events: Location = "inbox"
+    labels: Location | None = None
+    settle: Duration = timedelta(seconds=2)
+    expect_every: Duration | None = None
+    encodings: Annotated[
+        list[Annotated[str, AfterValidator(_encoding)]], BeforeValidator(_listed)
+    ] = ["utf-8", "utf-16", "cp1252"]
+    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    sheet: str | None = None
+    header_line: Annotated[int, Field(ge=1)] | None = None
+    known_hosts: str | None = None
+    max_rejected: Share = 0.05
+    max_unreadable: Share = 0.05
+
+
+class Columns(Section):
+    id: str | None = None
+    time: str | None = None
+    label: str | None = None
+    amount: str | None = None
+    weight: str | None = None
+    declined: str | None = None
+    entities: Names = []
+    features: Names | None = None
+    ignore: Names = []
+    trust: Names = []
+    keep: Names = []
+    segments: Names = []
+    protected: Names = []
+    types: dict[str, ColumnType] = {}
+    formats: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _one_role_each(self) -> Self:
+        single = [self.id, self.time, self.label, self.amount, self.weight, self.declined]
+        names = [name for name in single if name] + self.entities
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f'"{twice[0]}" has two roles; give it one')
+        barred = {self.label, *self.ignore, *self.protected}
+        if clash := [name for name in self.features or () if name in barred]:
+            raise ValueError(f'"{clash[0]}" is in features, but is the label, ignored or protected')
+        return self
+
+
+class Labels(Section):
+    delay: Duration | None = None
+    positive: Statuses = []
+    negative: Statuses = []
+    open: Statuses = []
+    reported: str | None = None
+    horizon: Duration | None = None
+
+    @model_validator(mode="after")
+    def _one_meaning_each(self) -> Self:
+        listed = [*{*self.positive}, *{*self.negative}, *{*self.open}]
+        if twice := [status for status in listed if listed.count(status) > 1]:
+            raise ValueError(f'"{twice[0]}" is in two of positive, negative and open')
+        return self
+
+
+class Derived(Section):
+    kind: Literal["difference", "ratio", "remainder", "equal_count"]
+    columns: Annotated[Names, Field(min_length=1)]
+    divisor: Annotated[float, Field(gt=0)] = 1.0
+
+    @model_validator(mode="after")
+    def _enough_columns(self) -> Self:
+        needed = 2 if self.kind in ("difference", "ratio") else 1
+        if len(self.columns) != needed:
+            raise ValueError(f"a {self.kind} takes {needed} column{'s' * (needed - 1)}")
+        return self
+
+
+class Features(Section):
+    lookback: Duration = timedelta(days=90)
+    derived: list[Derived] = []
+
+
+class Training(Section):
+    retrain: Duration | Literal["manual"] | None = None
+    window: Duration | None = None
+    search: Annotated[int, Field(ge=0, le=1000)] = 8
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    refit: bool = True
+    max_rows: Annotated[int, Field(ge=1000)] = 200_000
+    imbalance: Imbalance = "none"
+    imbalance_ratio: Share = 0.25
+    outliers: Annotated[float, Field(gt=0)] | None = None
+    monotone: dict[str, Literal[-1, 1]] = {}
+    xgboost: dict[str, int | float | str] = {}
+
+
+class Decision(Section):
+    rule: Rule = "ks"
+    budget: Annotated[int, Field(ge=1)] = 100
+    review_cost: Annotated[float, Field(gt=0)] = 10.0
+    precision: Share = 0.5
+    fpr: Share = 0.01
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
+
+
+class Scores(Section):
+    format: Literal["csv", "parquet"] = "csv"
+    reasons: Literal["flagged", "all", "none"] = "flagged"
+    wording: dict[str, str] = {}
+    publish: Location | None = None
+
+
+class Profiling(Section):
+    deep: bool = True
+    iqr_k: Annotated[float, Field(gt=0)] = 1.5
+    projection: Literal["pca", "tsne"] = "pca"
+
+
+class Schedule(Section):
+    cron: str = "0 6 * * *"
+
+
+class Email(Section):
+    to: Addresses = []
+    on_attention: Addresses = []
+    on_held: Addresses = []
+    on_failed: Addresses = []
+    sender: Address = "fraudjob@localhost"
+    host: str | None = None
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    security: Literal["starttls", "tls", "none"] = "starttls"
+    ca_file: str | None = None
+    attach_queue: bool = False
+
+
+class Retention(Section):
+    reports: Duration | None = None
+    originals: Duration | None = None
+
+
+class Cluster(Section):
+    scheduler: str | None = None
+
+
+class Settings(Section):
+    name: Annotated[str, Field(pattern=r"^[^\r\n]+$")] = "fraudjob"
+    kind: Literal["cards", "loans"] = "cards"
+    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    source: Source = Source()
+    columns: Columns = Columns()
+    labels: Labels = Labels()
+    features: Features = Features()
+    training: Training = Training()
+    decision: Decision = Decision()
+    scores: Scores = Scores()
+    profile: Profiling = Profiling()
+    schedule: Schedule = Schedule()
+    email: Email = Email()
+    retention: Retention = Retention()
+    cluster: Cluster = Cluster()
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.labelled and self.columns.time and self.labels.delay is None:
+            raise ValueError(
+                "set delay under [labels] to how long a label takes to arrive, such as "
+                '"7d"; use "0d" for a finished extract'
+            )
+        if self.source.labels and not self.columns.id:
+            raise ValueError("source.labels needs columns.id, to match each label to its row")
+        if self.decision.rule == "cost" and not self.columns.amount:
+            raise ValueError('decision.rule = "cost" needs columns.amount')
+        if self.decision.rule == "budget" and not self.columns.time:
+            raise ValueError('decision.rule = "budget" counts by day, so it needs columns.time')
+        return self
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.columns.label or self.source.labels)
+
+    @property
+    def delay(self) -> timedelta:
+        return self.labels.delay or timedelta(0)
+
+    @property
+    def retrain_every(self) -> timedelta | None:
+        if self.training.retrain is None:
+            return timedelta(days=7 if self.kind == "cards" else 30)
+        return None if self.training.retrain == "manual" else self.training.retrain
+
+
+def _nearest(key: str, section: type[Section]) -> str:
+    """A key that was put in the wrong table is nearer than any misspelling in this one."""
+    for table, field in Settings.model_fields.items():
+        if key in getattr(field.annotation, "model_fields", ()):
+            return f'"{key}" under [{table}]'
+    return f'"{difflib.get_close_matches(key, section.model_fields, n=1, cutoff=0)[0]}"'
+
+
+def load_settings(job_dir: Path) -> Settings:
+    path = job_dir / FILE_NAME
+    try:
+        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return Settings.model_validate({"name": job_dir.resolve().name or "fraudjob"} | given)
+    except (FileNotFoundError, NotADirectoryError):
+        raise UsageError(
+            f"There is no {FILE_NAME} in {job_dir}. Make one with `fraudjob init FILE`, "
+            "or name the job's folder with --job."
+        ) from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"{FILE_NAME} is not valid TOML in UTF-8: {error}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(str(part) for part in first["loc"] if "[" not in str(part))
+        cause = first["msg"].removeprefix("Value error, ")
+        raise UsageError(mask(f"{FILE_NAME}{place and ', '}{place}: {cause}.")) from None

@@ -1,0 +1,106 @@
+"""Drift, and results on matured rows."""
+
+from datetime import date
+from typing import Literal
+
+from fraudjob.findings import Finding, Masked
+from fraudjob.summary.base import Estimate, Record, Span
+from fraudjob.summary.model import CalibrationRow, Figures
+
+
+class ColumnDrift(Record):
+    name: Masked
+    column: Masked  # the source column that it is folded under
+    psi: float
+    drifted: bool
+    size: Literal["none", "moderate", "large", "too few rows"]
+    alerts: bool = True  # false for calendar features
+    p_value: float
+    ks: float | None = None
+    jensen_shannon: float
+    wasserstein: float | None = None
+    importance: float = 0.0
+    bins: list[Masked]  # names, with "blank" and "unseen" where they occur
+    reference: list[float]  # shares
+    current: list[float]
+    note: Masked = ""
+
+
+class Drift(Record):
+    reference_rows: int
+    current_rows: int
+    score: ColumnDrift | None = None
+    columns: list[ColumnDrift]  # worst first
+
+
+class FileDrift(Drift):
+    """The result of `fraudjob drift`."""
+
+    reference_file: Masked
+    current_file: Masked
+    findings: list[Finding] = []
+
+
+class Results(Record):
+    """How the scores as issued did on one period's or one segment's matured rows."""
+
+    name: Masked
+    span: Span
+    figures: Figures
+    alerts: int
+    precision: Estimate | None
+    recall: Estimate | None
+    value_caught: Estimate | None
+
+
+class GroupRate(Record):
+    name: Masked
+    rows: int
+    flag_rate: Estimate
+    impact_ratio: float | None  # share not flagged, against the best-treated group's
+
+
+class Expectation(Record):
+    """An estimate from calibrated scores, for rows whose labels are not in yet."""
+
+    rows: int
+    positives: float
+    precision: float | None
+    recall: float | None
+
+
+class Performance(Record):
+    latest: Results | None = None  # the mail's "Results" line
+    periods: list[Results] = []  # oldest first: weeks for cards, vintages for loans
+    segments: dict[str, list[Results]] = {}
+    calibration: list[CalibrationRow] = []  # by band
+    auc_at_training: float | None = None
+    auc_p_value: float | None = None
+    protected: dict[str, list[GroupRate]] = {}
+    expectation: Expectation | None = None
+    expectation_withheld: str | None = None
+
+
+class Usual(Record):
+    name: str  # such as "Wednesday" or "file"
+    low: float
+    high: float
+
+
+class Day(Record):
+    """One point of the history charts."""
+
+    day: date
+    rows: int
+    alert_rate: float | None = None
+    psi: float | None = None  # of the score
+
+
+class Health(Record):
+    usual_rows: Usual | None = None  # for this run's new rows
+    usual_alert_rate: Usual | None = None
+    drift: Drift | None = None
+    performance: Performance | None = None
+    history: list[Day] = []
+    retrain_reason: str | None = None  # lasting drift or decay
+    findings: list[Finding] = []

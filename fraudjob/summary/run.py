@@ -1,0 +1,125 @@
+"""The one record of a run, and what the steering commands print."""
+
+from datetime import date, datetime
+from typing import Any, Literal
+
+from fraudjob.findings import Finding, Masked, Verdict
+from fraudjob.summary.base import Record, Span
+from fraudjob.summary.model import ModelCard
+from fraudjob.summary.monitor import Health, Results
+from fraudjob.summary.profile import Brief, Profile
+
+
+class FileAccount(Record):
+    """rows = accepted + repeated + rejected."""
+
+    name: Masked
+    role: Literal["events", "labels"] = "events"
+    status: Literal["scored", "stored", "held", "refused", "repeat"]
+    sha256: str
+    rows: int = 0
+    accepted: int = 0
+    repeated: int = 0
+    rejected: int = 0
+    scored: int = 0
+    start: datetime | None = None
+    end: datetime | None = None
+    scores: str | None = None
+    rejects: str | None = None
+    anomalies: str | None = None  # the ranking of a job that has no model yet
+    earlier: bool = False  # held by an earlier run, and still not settled
+    profile: Brief | None = None
+
+
+class Queue(Record):
+    scored: int
+    flagged: int
+    value: float | None = None
+    expected_loss: float | None = None
+    path: str
+    reasons: dict[str, int] = {}  # how often each factor came first, commonest first
+
+
+class LabelCoverage(Record):
+    """Of the rows in `span`, how many can be learnt from."""
+
+    span: Span
+    mature: int
+    mature_to: datetime | None = None
+    unknown: int = 0  # old enough, but with no usable label
+    unmatched: int = 0  # labels whose row has not come
+
+
+class RunEntry(Record):
+    run: str
+    verdict: Verdict
+    started: datetime
+    clock: datetime | None = None
+    headline: Masked = ""
+    scored: int = 0
+    flagged: int = 0
+    psi: float | None = None
+    model: int | None = None
+    report: str | None = None  # none once retention has removed it
+
+
+class Summary(Record):
+    format: int = 1
+    run: str
+    verdict: Verdict
+    report: str
+    email: str
+    name: Masked
+    kind: Literal["cards", "loans"]
+    command: Literal["run", "train"] = "run"
+    started: datetime
+    seconds: float = 0.0
+    clock: datetime | None = None
+    findings: list[Finding] = []  # worst first
+    files: list[FileAccount] = []
+    queue: Queue | None = None
+    labels: LabelCoverage | None = None
+    model: ModelCard | None = None  # the champion at the end of the run
+    scored_with: int | None = None
+    challenger: ModelCard | None = None  # trained in this run, and not promoted
+    next_retrain: date | None = None
+    health: Health = Health()
+    profile: Profile | None = None  # of the training rows, in a run that trained
+    deep_profile: str | None = None
+    settings: dict[str, Any] = {}
+    libraries: dict[str, str] = {}
+
+
+class ModelEntry(Record):
+    version: int
+    champion: bool
+    outcome: str
+    outcome_reason: str
+    trained_to: datetime | None
+    threshold: float
+    roc_auc: float | None
+    average_precision: float | None
+    ks: float | None
+    card: str  # path of the model card's page
+
+
+class Status(Record):
+    name: str
+    clock: datetime | None
+    running: bool
+    runs: list[RunEntry]  # latest first
+    held: list[FileAccount]
+    unsent_mail: int
+    model: ModelEntry | None
+    labels: LabelCoverage | None
+    next_retrain: date | None
+    next_run: datetime | None = None
+
+
+class Backtest(Record):
+    name: Masked
+    kind: Literal["cards", "loans"]
+    report: str
+    runs: list[RunEntry]  # oldest first; each one's mail lies beside its report
+    overall: Results | None
+    periods: list[Results]
