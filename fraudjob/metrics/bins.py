@@ -1,0 +1,90 @@
+"""Bins that are frozen on a reference, and counts of later values in them."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fraudjob.metrics.arrays import Floats, as_numbers, as_weights
+from fraudjob.metrics.jit import kernel
+
+_BLOCK = 2048  # rows that stay in the first-level cache while every edge passes over them
+_FEW_EDGES = 64  # beyond this, sorting the values is quicker than comparing them with each edge
+
+
+def freeze_bins(values: ArrayLike, bins: int = 10) -> Floats:
+    """Rising, finite edges that cut the values into about `bins` groups of equal size.
+
+    Edges lie between values, so rounding cannot move rows across them. A value that would fill
+    a group alone gets an edge on each side. Blanks and infinities play no part.
+
+    >>> freeze_bins([1, 2, 3] * 10).tolist()
+    [0.5, 1.5, 2.5, 3.5]
+    """
+    if bins < 2:
+        raise ValueError(f"bins must be 2 or more, but is {bins}.")
+    ordered = np.sort(as_numbers(values, "values"))
+    ordered = ordered[np.searchsorted(ordered, -np.inf, "right") : np.searchsorted(ordered, np.inf)]
+    rows = len(ordered)
+    if not rows:
+        return np.empty(0)
+    # Any value that fills a group is among these quantiles.
+    marks = np.unique(ordered[(np.arange(1, bins + 1) * rows - 1) // bins])
+    starts, ends = np.searchsorted(ordered, marks), np.searchsorted(ordered, marks, "right")
+    heavy = (ends - starts > 1) & ((ends - starts) * bins >= rows) | (ends - starts == rows)
+    # Halves are taken first, as the gap between two large floats can overflow.
+    below = marks / 2 - ordered[np.maximum(starts - 1, 0)] / 2
+    above = ordered[np.minimum(ends, rows - 1)] / 2 - marks / 2
+    if ordered[0] == ordered[-1]:
+        below = above = np.maximum(np.abs(marks) / 100, 1e-9)
+    below, above = np.where(starts > 0, below, above), np.where(ends < rows, above, below)
+    # Zero means "none", so its bin must not take in small amounts that the reference lacked.
+    reach = np.where(heavy & (marks == 0), 0.5, np.inf)
+    with np.errstate(over="ignore"):
+        lower = marks - np.minimum(below, reach)
+        upper = np.maximum(marks + np.minimum(above, reach), np.nextafter(marks, np.inf))
+    # Neighbours share one edge, which is the zero's if one of them is zero.
+    shared = np.append(False, starts[1:] == ends[:-1])
+    upper[:-1] = np.where(shared[1:] & (reach[1:] < np.inf), lower[1:], upper[:-1])
+    edges = np.concatenate([lower[heavy & ~shared], upper[heavy | (ends < rows)]])
+    return np.unique(edges[np.isfinite(edges)])
+
+
+def bin_counts(
+    values: ArrayLike, edges: ArrayLike, *, sample_weight: ArrayLike | None = None
+) -> Floats:
+    """`len(edges) + 2` counts: slot i has edges[i - 1] <= value < edges[i], and the last has NaN.
+
+    Infinities fall in the outer bins. The counts of a column's parts add up to the column's.
+    """
+    numbers, cuts = as_numbers(values, "values"), as_edges(edges)
+    weights = as_weights(sample_weight, len(numbers))
+    if weights is not None:
+        slots = np.where(np.isnan(numbers), len(cuts) + 1, np.searchsorted(cuts, numbers, "right"))
+        return np.bincount(slots, weights, len(cuts) + 2).astype(np.float64)
+    below = np.zeros(len(cuts) + 1)  # its last slot has all that is not NaN
+    if len(cuts) <= _FEW_EDGES:
+        _count_below(numbers, cuts, below)
+    else:
+        below += np.searchsorted(np.sort(numbers), np.append(cuts, np.nan))
+    return np.diff(below, prepend=0.0, append=len(numbers))
+
+
+def as_edges(edges: ArrayLike) -> Floats:
+    cuts = as_numbers(edges, "edges")
+    if not np.isfinite(cuts).all() or (cuts[1:] <= cuts[:-1]).any():
+        raise ValueError("edges must be finite and rising, as freeze_bins makes them.")
+    return cuts
+
+
+@kernel
+def _count_below(values: Floats, edges: Floats, below: Floats) -> None:
+    for start in range(0, len(values), _BLOCK):
+        block = values[start : start + _BLOCK]
+        for slot in range(len(edges)):
+            edge, count = edges[slot], 0
+            for row in range(len(block)):
+                count += 1 if block[row] < edge else 0
+            below[slot] += count
+        count = 0
+        for row in range(len(block)):
+            count += 1 if block[row] == block[row] else 0
+        below[len(edges)] += count

@@ -1,0 +1,74 @@
+"""Scores split by class and sorted: the one structure behind every ranking figure."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fraudjob.metrics.arrays import UNWEIGHTED, Flags, Floats
+from fraudjob.metrics.jit import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class ClassScores:
+    """The rising scores of one class, without its rows of zero weight."""
+
+    scores: Floats
+    weights: Floats | None
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @cached_property
+    def tail(self) -> Floats:
+        """The weight of the rows from each position on; empty when rows are not weighted."""
+        if self.weights is None:
+            return UNWEIGHTED.copy()
+        return np.append(np.cumsum(self.weights[::-1])[::-1], 0.0)
+
+    @property
+    def total(self) -> float:
+        return float(len(self) if self.weights is None else self.tail[0])
+
+    def flagged(self, thresholds: Floats, *, strictly: bool = False) -> Floats:
+        """The weight of the rows at or above (or `strictly` above) each threshold."""
+        first = np.searchsorted(self.scores, thresholds, "right" if strictly else "left")
+        if self.weights is None:
+            return (len(self) - first).astype(np.float64)
+        return self.tail[first]
+
+
+def split_by_class(
+    labels: Flags, scores: Floats, weights: Floats | None
+) -> tuple[ClassScores, ClassScores]:
+    """Positives, then negatives. Sorting bare values is many times quicker than an argsort."""
+    if weights is not None:
+        counted = weights > 0
+        return (
+            _sort_weighted(scores, weights, labels & counted),
+            _sort_weighted(scores, weights, ~labels & counted),
+        )
+    ordered = np.empty(len(scores))
+    count = _split(labels, scores, ordered)
+    positives, negatives = ordered[:count], ordered[count:]
+    positives.sort()
+    negatives.sort()
+    return ClassScores(positives, None), ClassScores(negatives, None)
+
+
+def _sort_weighted(scores: Floats, weights: Floats, chosen: Flags) -> ClassScores:
+    scores, weights = scores[chosen], weights[chosen]
+    order = np.argsort(scores)
+    return ClassScores(scores[order], weights[order])
+
+
+@kernel
+def _split(labels: Flags, scores: Floats, out: Floats) -> int:
+    """Positives to the front and negatives to the back, with no branch to mispredict."""
+    front, back = 0, len(scores) - 1
+    for row in range(len(scores)):
+        out[front] = out[back] = scores[row]
+        positive = 1 if labels[row] else 0
+        front += positive
+        back -= 1 - positive
+    return front
