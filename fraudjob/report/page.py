@@ -1,0 +1,41 @@
+"""The template environment that every page and mail shares."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from markupsafe import Markup
+
+from fraudjob.report import plot
+from fraudjob.report.formats import FILTERS, MISSING
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("fraudjob.templates", "."),
+        autoescape=select_autoescape(["html"]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(FILTERS, svg=svg)
+    environment.globals.update(MISSING=MISSING, zip=zip)
+    return environment
+
+
+def render(template: str, /, **context: Any) -> str:
+    return _environment().get_template(template).render(context)
+
+
+def svg(chart: plot.Chart) -> Markup:
+    drawing = render(
+        "shared/chart.html",
+        chart=chart,
+        at=plot.frame(chart),
+        width=plot.WIDTH,
+        tones=plot.TONES,
+        text_width=plot.text_width,
+    )
+    return Markup(drawing)
