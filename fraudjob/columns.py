@@ -8,11 +8,14 @@ ColumnType = Literal["number", "category", "date", "text"]
 OWN_PREFIX = "__"
 
 LINE = "__line"  # Int64: the line or sheet row where the row starts; from 1 in Parquet
+ROW = "__row"  # Int64: the stored file's number * 2**32 + LINE, so unique within a job
 ID = "__id"  # String
 TIME = "__time"  # Datetime("us"), UTC without a zone; absent in a job with no time column
 STATUS = "__status"  # String: the label cell, trimmed and in lower case, with 1.0 as "1"
 REPORTED = "__reported"  # like TIME: the date of the label, where the file has one
 DECLINED = "__declined"  # Boolean: turned down, so its outcome can never be seen
+ORDER = "__order"  # Int64: the place of the row's file in the order of acceptance
+ARRIVED = "__arrived"  # like TIME: no label in the row's file was known before this
 LABEL = "__label"  # Int8: 1, 0, or null for a row that is not both mature and labelled
 WEIGHT = "__weight"  # Float64: how many rows this one stands for
 SCORE = "__score"  # Float64, as issued

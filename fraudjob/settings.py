@@ -4,9 +4,9 @@ import codecs
 import difflib
 import re
 import tomllib
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, overload
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
@@ -190,7 +190,7 @@ class Training(Section):
     search: Annotated[int, Field(ge=0, le=1000)] = 8
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     refit: bool = True
-    max_rows: Annotated[int, Field(ge=1000)] = 200_000
+    max_rows: Annotated[int, Field(ge=1000)] = 250_000
     imbalance: Imbalance = "none"
     imbalance_ratio: Share = 0.25
     outliers: Annotated[float, Field(gt=0)] | None = None
@@ -285,6 +285,21 @@ class Settings(Section):
     @property
     def delay(self) -> timedelta:
         return self.labels.delay or timedelta(0)
+
+    @property
+    def maturity(self) -> timedelta:
+        """The age from which a row's label can be trusted."""
+        return max(self.delay, self.labels.horizon or timedelta(0))
+
+    @overload
+    def local(self, moment: datetime) -> datetime: ...
+    @overload
+    def local(self, moment: None) -> None: ...
+    def local(self, moment: datetime | None) -> datetime | None:
+        """A naive UTC time as a naive time in the job's zone."""
+        if moment is None:
+            return None
+        return moment.replace(tzinfo=UTC).astimezone(ZoneInfo(self.timezone)).replace(tzinfo=None)
 
     @property
     def retrain_every(self) -> timedelta | None:
