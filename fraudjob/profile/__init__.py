@@ -1,0 +1,7 @@
+"""What a table looks like: in brief, in full, and in depth by fg-data-profiling."""
+
+from fraudjob.profile.briefs import brief, merge_briefs
+from fraudjob.profile.deep import write_deep_profile
+from fraudjob.profile.full import profile
+
+__all__ = ["brief", "merge_briefs", "profile", "write_deep_profile"]

@@ -1,0 +1,71 @@
+"""Choose a scale for a column, and cut it into equal steps."""
+
+import math
+
+import numpy as np
+
+from fraudjob.profile.cells import Floats, rounded
+from fraudjob.summary.profile import Axis
+
+STEPS = 30
+# On a linear axis, the middle half of a column with a tail this long would get a tenth of the room.
+_HEAVY_TAIL = 10
+_TRIMMED = 0.001
+
+
+def quantile(ordered: Floats, share: float) -> float:
+    """NumPy's default quantile, without another pass over values that are sorted already."""
+    place = share * (len(ordered) - 1)
+    below, above = ordered[math.floor(place)], ordered[math.ceil(place)]
+    return float(below + (above - below) * (place % 1))
+
+
+def choose_axis(ordered: Floats) -> tuple[Axis, int]:
+    """The axis and its number of steps, for sorted values that are not all the same."""
+    low, high = quantile(ordered, _TRIMMED), quantile(ordered, 1 - _TRIMMED)
+    if rounded(low) == rounded(high):
+        low, high = float(ordered[0]), float(ordered[-1])
+    probe = ordered[:: max(1, len(ordered) // 5000)]
+    whole = bool((probe == np.round(probe)).all()) and ordered[-1] == round(ordered[-1])
+    if whole and ordered[-1] - ordered[0] < 2 * STEPS:
+        low, high = float(ordered[0]), float(ordered[-1])
+    elif unit := _log_unit(probe, low, high):
+        return Axis(low=low, high=high, scale="log", unit=unit), STEPS
+    if not whole:
+        return Axis(low=low, high=high), STEPS
+    # Steps of a whole width, so that a count does not look like a comb.
+    values = math.ceil(high) - math.floor(low) + 1
+    width = 1 if values <= 2 * STEPS else math.ceil(values / STEPS)
+    steps, start = math.ceil(values / width), math.floor(low) - 0.5
+    return Axis(low=start, high=start + steps * width), steps
+
+
+def _log_unit(probe: Floats, low: float, high: float) -> float | None:
+    """Where the scale turns from linear to logarithmic, if the tail is heavy enough to need it."""
+    sizes = np.sort(np.abs(probe[probe != 0]))
+    if len(sizes) < 2:
+        return None
+    body = probe[probe != 0]
+    spread = quantile(body, 0.75) - quantile(body, 0.25)
+    far_from_zero = low > high / 10 or high < low / 10
+    if far_from_zero or high - low <= _HEAVY_TAIL * spread:
+        return None
+    # A column of both signs has its body around zero, which should stay linear.
+    unit = quantile(sizes, 0.5 if low < 0 < high else 0.05)
+    return rounded(max(unit, (high - low) * 1e-12), 1)
+
+
+def scaled(axis: Axis, values: Floats) -> Floats:
+    """From 0 at the axis's low end to 1 at its high end, and beyond."""
+    ends = np.array([axis.low, axis.high])
+    if axis.scale == "log":
+        ends, values = np.arcsinh(ends / axis.unit), np.arcsinh(values / axis.unit)
+    shares: Floats = (values - ends[0]) / (ends[1] - ends[0])
+    return shares
+
+
+def inner_edges(axis: Axis, steps: int) -> Floats:
+    if axis.scale == "linear":
+        return np.linspace(axis.low, axis.high, steps + 1)[1:-1]
+    low, high = math.asinh(axis.low / axis.unit), math.asinh(axis.high / axis.unit)
+    return np.sinh(np.linspace(low, high, steps + 1)[1:-1]) * axis.unit

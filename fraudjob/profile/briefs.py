@@ -1,0 +1,122 @@
+"""The brief profile, which every scoring run takes of every new file."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from fraudjob.columns import ColumnType
+from fraudjob.profile.cells import (
+    LONGEST_NUMBER,
+    common_levels,
+    nameable,
+    sample_of,
+    showable,
+    users_columns,
+)
+from fraudjob.summary.profile import Brief, ColumnBrief
+
+LEVELS_KEPT = 5
+# Counting levels costs twenty times as much as a number's range, so it is done on a sample.
+LEVEL_SAMPLE = 20_000
+
+
+def brief(rows: pl.DataFrame, types: dict[str, ColumnType]) -> Brief:
+    types = users_columns(rows, types)
+    estimated = rows.height > LEVEL_SAMPLE and "category" in types.values()
+    sample = pl.Series(sample_of(rows.height, LEVEL_SAMPLE, seed=0)) if estimated else None
+    columns = []
+    for name, kind in types.items():
+        levels = _commonest(rows[name], sample) if kind == "category" else {}
+        columns.append(ColumnBrief(**basics(rows[name], kind), levels=levels))
+    return Brief(rows=rows.height, columns=columns, levels_estimated=estimated)
+
+
+def merge_briefs(briefs: Iterable[Brief]) -> Brief:
+    """The brief of the batches together. A column that a batch lacks is blank in it."""
+    briefs = list(briefs)
+    rows = sum(part.rows for part in briefs)
+    parts: dict[tuple[str, int], list[ColumnBrief]] = {}
+    for part in briefs:
+        # Two names can be equal once they are masked.
+        seen: Counter[str] = Counter()
+        for column in part.columns:
+            seen[column.name] += 1
+            parts.setdefault((column.name, seen[column.name]), []).append(column)
+    columns = [_merged(same, rows) for same in parts.values()]
+    levels_lost = any(
+        len(same) > 1 and any(sum(c.levels.values()) < c.filled for c in same)
+        for same in parts.values()
+        if same[0].type == "category"
+    )
+    estimated = levels_lost or any(part.levels_estimated for part in briefs)
+    return Brief(rows=rows, columns=columns, levels_estimated=estimated)
+
+
+def basics(cells: pl.Series, kind: ColumnType) -> dict[str, Any]:
+    """The fields of a ColumnBrief, but for its levels."""
+    blank = cells.null_count()
+    found = {"name": cells.name, "type": kind, "blank": blank, "filled": len(cells) - blank}
+    if found["filled"] and kind == "number":
+        return found | _numbers(cells)
+    if found["filled"] and kind == "date":
+        return found | {"first": cells.min(), "last": cells.max()}
+    return found
+
+
+def _range(numbers: pl.Series) -> dict[str, Any]:
+    return {"minimum": numbers.min(), "maximum": numbers.max(), "mean": numbers.mean()}
+
+
+def _numbers(cells: pl.Series) -> dict[str, Any]:
+    figures = _range(cells)
+    if all(abs(figure) < LONGEST_NUMBER for figure in figures.values()):  # false for NaN
+        return figures
+    cells = cells.cast(pl.Float64).fill_nan(None)
+    kept = showable(cells)
+    infinite = int(cells.is_infinite().sum())
+    return _range(kept) | {
+        "filled": kept.count(),
+        "blank": cells.null_count(),
+        "infinite": infinite,
+        "withheld": cells.count() - kept.count() - infinite,
+    }
+
+
+def _commonest(cells: pl.Series, sample: pl.Series | None) -> dict[str, int]:
+    seen = cells if sample is None else cells.gather(sample)
+    counts = dict(common_levels(seen))
+    shown: Counter[str] = Counter()
+    for level, name in nameable(counts.items(), len(seen)).items():
+        shown[name] += round(counts[level] * cells.count() / seen.count())
+    return dict(shown.most_common(LEVELS_KEPT))
+
+
+def _merged(parts: list[ColumnBrief], rows: int) -> ColumnBrief:
+    counts = {
+        field: sum(getattr(part, field) for part in parts)
+        for field in ("filled", "infinite", "withheld")
+    }
+    means = [(part.mean, part.filled) for part in parts if part.mean is not None]
+    total = math.fsum(mean * filled for mean, filled in means)
+    levels = sum((Counter(part.levels) for part in parts), Counter[str]())
+
+    def known(field: str) -> list[Any]:
+        return [value for part in parts if (value := getattr(part, field)) is not None]
+
+    return ColumnBrief(
+        name=parts[0].name,
+        type=max(parts, key=lambda part: part.filled).type,
+        filled=counts["filled"],
+        blank=rows - sum(counts.values()),
+        infinite=counts["infinite"],
+        withheld=counts["withheld"],
+        minimum=min(known("minimum"), default=None),
+        maximum=max(known("maximum"), default=None),
+        mean=total / sum(filled for _, filled in means) if means else None,
+        first=min(known("first"), default=None),
+        last=max(known("last"), default=None),
+        levels=dict(levels.most_common(LEVELS_KEPT)),
+    )

@@ -1,0 +1,60 @@
+"""Which cells a profile may describe, and what it may say of them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fraudjob.columns import OWN_PREFIX, ColumnType
+from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask_cell
+
+Floats = NDArray[np.float64]
+
+# The smallest card number: 13 digits, the first of them a 2. Times in milliseconds stay below it.
+LONGEST_NUMBER = 2e12
+
+# Thousands of levels with a few dozen rows each are customers or terminals, whatever their type.
+LEAST_SHARE_TO_NAME = 0.005
+
+
+def users_columns(rows: pl.DataFrame, types: dict[str, ColumnType]) -> dict[str, ColumnType]:
+    """In the frame's order. A column with no stated type is left out, as it may be an id."""
+    return {
+        name: types[name]
+        for name in rows.columns
+        if name in types and not name.startswith(OWN_PREFIX)
+    }
+
+
+def showable(numbers: pl.Series) -> pl.Series:
+    """The column with blanks in place of NaN, infinity and what may be a card number."""
+    numbers = numbers.cast(pl.Float64)
+    return pl.select(pl.when(numbers.abs() < LONGEST_NUMBER).then(numbers)).to_series()
+
+
+def nameable(counts: Iterable[tuple[str, int]], rows: int) -> dict[str, str]:
+    """For the levels common enough to be named, the name to show; commonest first."""
+    least = max(LEAST_ROWS_TO_NAME, LEAST_SHARE_TO_NAME * rows)
+    common = sorted((-count, level) for level, count in counts if count >= least)
+    return {level: mask_cell(level) for _, level in common}
+
+
+def level_counts(levels: pl.Series) -> pl.DataFrame:
+    """Columns "level" and "count", for the filled cells."""
+    return levels.drop_nulls().cast(pl.String).alias("level").value_counts()
+
+
+def common_levels(levels: pl.Series) -> list[tuple[str, int]]:
+    return level_counts(levels).filter(pl.col("count") >= LEAST_ROWS_TO_NAME).rows()
+
+
+def rounded(value: float, digits: int = 6) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def sample_of(rows: int, size: int, seed: int) -> NDArray[np.int64]:
+    """Positions in rising order."""
+    if rows <= size:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(seed).choice(rows, size, replace=False, shuffle=False))

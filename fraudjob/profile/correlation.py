@@ -1,0 +1,92 @@
+"""Rank correlation on all rows. Ranks are rounded to one byte a cell, which needs no argsort."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fraudjob.metrics import bin_counts, freeze_bins
+from fraudjob.metrics.jit import frozen, kernel
+from fraudjob.privacy import LEAST_ROWS_TO_NAME
+from fraudjob.profile.cells import Floats
+
+_BLANK = 255
+_STEPS = 120  # a step can bring two edges, and all the bins must fit below _BLANK
+_BLOCK_CELLS = 2**20
+_MAPPED = 30
+
+
+@dataclass(frozen=True)
+class Ranks:
+    codes: NDArray[np.uint8]  # each row's bin
+    middles: Floats  # each bin's middle rank, from -0.5 to 0.5; 0 for blanks
+    complete: bool
+
+
+def ranks_of(values: Floats, ordered: Floats) -> Ranks:
+    edges = freeze_bins(ordered, _STEPS)
+    shares = bin_counts(ordered, edges)[:-1] / len(ordered)
+    middles = np.zeros(_BLANK + 1)
+    middles[: len(shares)] = np.cumsum(shares) - shares / 2 - 0.5
+    padded = np.append(edges, np.full(_BLANK - len(edges), np.inf))
+    codes = np.empty(len(values), np.uint8)
+    _find_bins(frozen(values, np.float64), padded, codes)
+    return Ranks(codes, middles, complete=len(ordered) == len(values))
+
+
+@kernel
+def _find_bins(values: Floats, edges: Floats, codes: NDArray[np.uint8]) -> None:
+    """np.searchsorted on 255 edges, without the branches that random values make it mispredict."""
+    for row in range(len(values)):
+        value, slot = values[row], 0
+        for stride in (128, 64, 32, 16, 8, 4, 2, 1):
+            slot += stride * (edges[np.uint64(slot + stride - 1)] <= value)
+        codes[row] = slot if value == value else _BLANK
+
+
+def correlate(columns: list[Ranks]) -> Floats:
+    """Each pair on the rows where both are filled; NaN where those are too few or do not vary."""
+    width, rows = len(columns), len(columns[0].codes)
+    gappy = [index for index, column in enumerate(columns) if not column.complete]
+    products, totals = np.zeros((width, width)), np.zeros((2, width))
+    # What each pair loses because its second column is blank: rows, sums and squares of the first.
+    lost = np.zeros((3, width, len(gappy)))
+    block = max(4096, _BLOCK_CELLS // width)
+    for start in range(0, rows, block):
+        codes = np.stack([column.codes[start : start + block] for column in columns])
+        ranks = np.stack([c.middles.take(line) for c, line in zip(columns, codes, strict=True)])
+        squares = ranks * ranks
+        products += ranks @ ranks.T
+        totals += ranks.sum(axis=1), squares.sum(axis=1)
+        if gappy:
+            blanks = (codes[gappy] == _BLANK).astype(np.float64).T
+            lost += (codes != _BLANK) @ blanks, ranks @ blanks, squares @ blanks
+    filled = [np.count_nonzero(column.codes != _BLANK) for column in columns]
+    shared = np.repeat(np.vstack([filled, totals])[:, :, None], width, axis=2)
+    shared[:, :, gappy] -= lost
+    count, sums, squares = shared
+    with np.errstate(invalid="ignore", divide="ignore"):
+        spread = squares - sums**2 / count
+        matrix = (products - sums * sums.T / count) / np.sqrt(spread * spread.T)
+    varies = spread > 1e-12 * rows
+    usable = (count >= LEAST_ROWS_TO_NAME) & varies & varies.T
+    return np.where(usable, np.clip(matrix, -1, 1), np.nan)
+
+
+def strongest_pairs(matrix: Floats, count: int) -> list[tuple[int, int]]:
+    first, second = np.triu_indices(len(matrix), 1)
+    sizes = np.nan_to_num(np.abs(matrix[first, second]))
+    best = np.argsort(-sizes, kind="stable")[:count]
+    return [(int(first[pair]), int(second[pair])) for pair in best if sizes[pair] > 0]
+
+
+def map_order(matrix: Floats) -> list[int]:
+    """The most correlated columns, with those that move together next to each other."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    sizes = np.nan_to_num(np.abs(matrix))
+    np.fill_diagonal(sizes, 0)
+    chosen = np.sort(np.argsort(-sizes.max(axis=1), kind="stable")[:_MAPPED])
+    distances = 1 - sizes[np.ix_(chosen, chosen)][np.triu_indices(len(chosen), 1)]
+    tree = linkage(distances, "average", optimal_ordering=True)
+    return [int(chosen[leaf]) for leaf in leaves_list(tree)]

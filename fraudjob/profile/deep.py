@@ -1,0 +1,110 @@
+"""The deep profile, by fg-data-profiling, from a sample that is safe to show.
+
+The library runs in a child process. That way a crash, a hang or a shortage of memory cannot end
+the run, and its changes to matplotlib and to the warning filters do not reach the report.
+"""
+
+import html
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+
+from fraudjob.columns import LABEL, TIME, ColumnType
+from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask
+from fraudjob.profile.cells import common_levels, nameable, sample_of, showable, users_columns
+
+SAMPLE_ROWS = 10_000
+MOST_COLUMNS = 40  # the library draws two figures for each, which is where its time goes
+SECONDS_ALLOWED = 120
+_DIGITS = 3
+_WORKER = Path(__file__).with_name("deep_worker.py")
+# The page has its own scripts and styles inline; this stops a browser from fetching anything.
+_POLICY = (
+    '<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; '
+    "style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:; font-src data:\">"
+)
+
+
+def write_deep_profile(
+    rows: pl.DataFrame, types: dict[str, ColumnType], path: Path, *, title: str
+) -> str | None:
+    """Write the page, or return why that failed. It never raises."""
+    partial = path.parent / f".{path.name}.{os.getpid()}.part"
+    try:
+        sample = safe_sample(rows, types)
+        if sample.is_empty():
+            return f"no column but identifiers has the {LEAST_ROWS_TO_NAME} values that it needs"
+        about = (
+            f"A sample of {sample.height:,} of {rows.height:,} rows, and at most {MOST_COLUMNS} "
+            f"columns. Identifiers and rare levels are left out, numbers are rounded to "
+            f"{_DIGITS} digits and times to the day."
+        )
+        child = _run_library(sample, _as_text(mask(title)), about)
+        if child.returncode or b"<head>" not in child.stdout:
+            # Its message could quote a cell.
+            return f"fg-data-profiling stopped with status {child.returncode}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_bytes(child.stdout.replace(b"<head>", b"<head>" + _POLICY.encode(), 1))
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except subprocess.TimeoutExpired:
+        return f"fg-data-profiling took more than {SECONDS_ALLOWED} seconds"
+    except OSError as error:
+        return mask(f"{path.name} could not be written: {error.strerror}")
+    except (Exception, pl.exceptions.PanicException) as error:
+        return f"the sample could not be prepared ({type(error).__name__})"
+    return None
+
+
+def safe_sample(rows: pl.DataFrame, types: dict[str, ColumnType]) -> pl.DataFrame:
+    """The library lists single values, and escapes neither them nor the columns' names."""
+    kinds = {name: kind for name, kind in users_columns(rows, types).items() if kind != "text"}
+    added: dict[str, ColumnType] = {LABEL: "category", TIME: "date"}
+    kinds = {name: kind for name, kind in added.items() if name in rows.columns} | kinds
+    chosen = sample_of(rows.height, SAMPLE_ROWS, seed=0)
+    columns: dict[str, pl.Series] = {}
+    for name, kind in kinds.items():
+        cells = _safe_cells(rows[name].gather(chosen), kind)
+        shown = _as_text(mask({LABEL: "(label)", TIME: "(time)"}.get(name, name)))
+        if cells.count() >= LEAST_ROWS_TO_NAME:
+            columns[f"{shown} ({len(columns)})" if shown in columns else shown] = cells
+        if len(columns) == MOST_COLUMNS:
+            break
+    return pl.DataFrame(columns)
+
+
+def _safe_cells(cells: pl.Series, kind: ColumnType) -> pl.Series:
+    if kind == "number":
+        return showable(cells).round_sig_figs(_DIGITS)
+    if kind == "date":
+        return cells.dt.truncate("1d")
+    names = {k: _as_text(v) for k, v in nameable(common_levels(cells), len(cells)).items()}
+    other = pl.when(cells.is_not_null()).then(pl.lit("(rare levels)"))
+    named = (
+        pl.lit(cells).cast(pl.String).replace_strict(names, default=other, return_dtype=pl.String)
+    )
+    return pl.select(named).to_series()
+
+
+def _as_text(text: str) -> str:
+    return html.escape(text).replace("$", "&#36;").replace("\0", "")
+
+
+def _run_library(sample: pl.DataFrame, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    table = io.BytesIO()
+    sample.write_parquet(table)
+    return subprocess.run(
+        # -P keeps this folder off the child's path, where its modules would hide others.
+        [sys.executable, "-P", str(_WORKER), *arguments],
+        input=table.getvalue(),
+        capture_output=True,
+        timeout=SECONDS_ALLOWED,
+        env=os.environ | {"YDATA_PROFILING_NO_ANALYTICS": "1", "MPLBACKEND": "agg"},
+        check=False,
+    )
