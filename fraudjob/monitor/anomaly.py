@@ -1,0 +1,49 @@
+"""A ranking of unusual rows, for a job that has no model yet."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fraudjob.columns import ColumnType
+from fraudjob.settings import Settings
+
+
+def anomaly_rank(
+    rows: pl.DataFrame, types: Mapping[str, ColumnType], settings: Settings
+) -> NDArray[np.int64]:
+    """Each row's place among these rows, 1 for the one that an isolation forest finds oddest.
+
+    Rows that are equally odd share a place.
+    """
+    from sklearn.ensemble import IsolationForest
+
+    inputs = _inputs(rows, types, settings)
+    if rows.height < 2 or not inputs:
+        return np.ones(rows.height, dtype=np.int64)
+    matrix = rows.select(each.alias(str(place)) for place, each in enumerate(inputs))
+    values = matrix.cast(pl.Float32).to_numpy()
+    forest = IsolationForest(random_state=settings.training.seed).fit(values)
+    return pl.Series(forest.score_samples(values)).rank("min").cast(pl.Int64).to_numpy()
+
+
+def _inputs(
+    rows: pl.DataFrame, types: Mapping[str, ColumnType], settings: Settings
+) -> list[pl.Expr]:
+    roles = settings.columns
+    barred = {roles.id, roles.time, roles.label, roles.weight, roles.declined}
+    barred |= {settings.labels.reported, *roles.ignore, *roles.protected, *roles.entities}
+    allowed = types if roles.features is None else {*roles.features, roles.amount}
+    inputs = []
+    for name, kind in types.items():
+        if name in barred or name not in allowed or name not in rows:
+            continue
+        column = pl.selectors.by_name(name).as_expr()
+        if kind == "number" and rows[name].is_finite().any():
+            # The forest cuts evenly between the extremes, so one huge value would hide the rest.
+            value = pl.when(column.is_finite()).then(column.arcsinh())
+            inputs.append(value.fill_null(value.median()))
+        elif kind == "category":
+            inputs.append(pl.len().over(column).log())
+    return inputs

@@ -1,0 +1,155 @@
+"""What the checks need to know of a file: a few counts that add up across its batches."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from fraudjob.columns import TIME, ColumnType
+from fraudjob.features.calendar import local_time
+from fraudjob.settings import Settings
+from fraudjob.summary.base import Record
+
+Key = TypeVar("Key")
+
+MOST_LEVELS = 100
+MOST_HOURS = 9 * 7 * 24
+MOST_DAYS = 400
+_NEARLY_ZERO = 1e-9  # what is left of a subtraction that should have given 0
+
+
+class ColumnTally(Record):
+    type: ColumnType
+    filled: int = 0
+    changes: int = 0  # values that differ from the one before; none in a constant column
+    zeros: int = 0
+    negatives: int = 0
+    # A change of unit moves every logarithm by one step, and no outlier can fake that.
+    log_sum: float = 0.0
+    log_squares: float = 0.0
+    levels: dict[str, int] | None = None  # of a category with at most MOST_LEVELS
+
+
+class Tally(Record):
+    """Times are in the job's own zone; only the latest hours and days that have rows are kept."""
+
+    rows: int = 0
+    start: datetime | None = None
+    end: datetime | None = None
+    hours: dict[int, int] = {}  # rows by hour since 1970
+    days: dict[int, int] = {}  # rows by day since 1970
+    columns: dict[str, ColumnTally] = {}
+
+
+class Arrival(Record):
+    name: str
+    header: list[str]
+    rows: int  # read: new, repeated and rejected together
+    repeated: int = 0
+    rejected: int = 0
+    unreadable: dict[str, tuple[int, int]] = {}  # how many cells, and the first one's line
+    tally: Tally = Tally()  # of the new rows
+    released: bool = False  # by a person, after a hold
+
+
+def tally(rows: pl.DataFrame, types: Mapping[str, ColumnType], settings: Settings) -> Tally:
+    roles = settings.columns
+    skipped = {roles.id, roles.time, roles.label, settings.labels.reported, *roles.ignore}
+    columns = {
+        name: _tally_column(rows[name], kind)
+        for name, kind in types.items()
+        if name in rows and name not in skipped
+    }
+    if TIME not in rows or rows.is_empty():
+        return Tally(rows=rows.height, columns=columns)
+    times = rows.select(local_time(settings.timezone)).to_series()
+    stamps = times.dt.epoch("us").to_numpy() // 3_600_000_000
+    hours = dict(zip(*(a.tolist() for a in np.unique(stamps, return_counts=True)), strict=True))
+    days = Counter[int]()
+    for hour, count in hours.items():
+        days[hour // 24] += count
+    return Tally(
+        rows=rows.height,
+        start=times.min(),
+        end=times.max(),
+        hours=_latest(hours, MOST_HOURS),
+        days=_latest(days, MOST_DAYS),
+        columns=columns,
+    )
+
+
+def _tally_column(column: pl.Series, kind: ColumnType) -> ColumnTally:
+    values = column.drop_nulls()
+    if kind == "number":
+        return _tally_numbers(values.cast(pl.Float64))
+    levels = None
+    if kind == "category" and values.head(10 * MOST_LEVELS).n_unique() <= MOST_LEVELS:
+        counts = values.alias("level").value_counts()
+        levels = dict(sorted(counts.iter_rows())) if counts.height <= MOST_LEVELS else None
+    return ColumnTally(type=kind, filled=len(values), changes=_changes(values), levels=levels)
+
+
+def _changes(values: pl.Series) -> int:
+    return int((values[1:] != values[:-1]).sum()) if len(values) > 1 else 0
+
+
+def _tally_numbers(values: pl.Series) -> ColumnTally:
+    numbers = values.to_numpy()
+    with np.errstate(over="ignore"):
+        sizes = np.abs(numbers, dtype=np.float32, casting="same_kind")
+    if not np.isfinite(sizes.max(initial=0)):
+        usable = np.isfinite(sizes)
+        numbers, sizes = numbers[usable], sizes[usable]
+    zero = sizes < _NEARLY_ZERO
+    sizes += zero  # so that zeros add nothing to the sums of logarithms
+    logs = np.log(sizes, out=sizes)
+    return ColumnTally(
+        type="number",
+        filled=len(numbers),
+        changes=np.count_nonzero(numbers[1:] != numbers[:-1]),
+        zeros=np.count_nonzero(zero),
+        negatives=np.count_nonzero(numbers <= -_NEARLY_ZERO),
+        log_sum=float(logs.sum()),
+        log_squares=float(np.square(logs, out=logs).sum()),
+    )
+
+
+def merge_tallies(tallies: Iterable[Tally]) -> Tally:
+    parts = list(tallies)
+    names = dict.fromkeys(name for part in parts for name in part.columns)
+    return Tally(
+        rows=sum(part.rows for part in parts),
+        start=min((part.start for part in parts if part.start), default=None),
+        end=max((part.end for part in parts if part.end), default=None),
+        hours=_latest(added(part.hours for part in parts), MOST_HOURS),
+        days=_latest(added(part.days for part in parts), MOST_DAYS),
+        columns={
+            name: _merge_columns([part.columns[name] for part in parts if name in part.columns])
+            for name in names
+        },
+    )
+
+
+def _merge_columns(parts: Sequence[ColumnTally]) -> ColumnTally:
+    sums = ("filled", "changes", "zeros", "negatives", "log_sum", "log_squares")
+    levels = added(part.levels or {} for part in parts)
+    listed = len(levels) <= MOST_LEVELS and all(part.levels is not None for part in parts)
+    return ColumnTally(
+        type=parts[0].type,
+        levels=levels if listed else None,
+        **{name: sum(getattr(part, name) for part in parts) for name in sums},
+    )
+
+
+def added(counts: Iterable[Mapping[Key, int]]) -> dict[Key, int]:
+    total = Counter[Key]()
+    for part in counts:
+        total.update(part)
+    return dict(total)
+
+
+def _latest(counts: Mapping[int, int], most: int) -> dict[int, int]:
+    return dict(sorted(counts.items())[-most:])

@@ -1,0 +1,183 @@
+"""The checks on a file before it is scored, and the choice between a hold and a warning."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+
+from fraudjob.findings import Finding, Level, worst_first
+from fraudjob.monitor.arrival import Arrival
+from fraudjob.monitor.values import Fault, column_faults
+from fraudjob.monitor.volume import volume_findings
+from fraudjob.monitor.wording import counted, listed, moment, percent
+from fraudjob.settings import Settings, format_duration
+
+# A file is held when its damaged columns together carry this share of the model's importance.
+LEANS_ON = 0.05
+_MOST_FAULTS = 12
+_GRACE = 0.25  # of expect_every, since files never come at quite the same minute
+_WAY_OUT = "Have it corrected and sent again, or release it if it is right."
+
+
+def check_file(
+    arrival: Arrival,
+    usual: Sequence[Arrival],
+    reliance: Mapping[str, float] | None,
+    settings: Settings,
+) -> list[Finding]:
+    """Findings on one file, causes first. One of level "held" holds it.
+
+    `usual` has the accepted files, oldest first. `reliance` has each source column's share of
+    the champion's importance, and is None before the first model.
+    """
+    volume = list(volume_findings(arrival, usual)) if arrival.tally.rows else []
+    flood = any(finding.kind == "many_rows" for finding in volume)
+    findings = [
+        *_column_findings(arrival, usual, reliance, settings, flood=flood),
+        *_repeats(arrival, usual, settings),
+        *volume,
+        *_new_columns(arrival, usual, settings),
+    ]
+    return worst_first(findings)
+
+
+def _faults(arrival: Arrival, usual: Sequence[Arrival], settings: Settings) -> Iterator[Fault]:
+    roles = settings.columns
+    unchecked = {roles.label, settings.labels.reported, *roles.ignore}
+    for name in usual[-1].header if usual and arrival.tally.rows else ():
+        if name not in arrival.header and name not in unchecked:
+            yield Fault("missing_column", name, f'"{name}" is missing; the last file had it.', True)
+    spoilt = set()
+    for name, (count, line) in arrival.unreadable.items():
+        if count and name not in roles.ignore:
+            share = count / max(arrival.rows, count)
+            # Once a person has accepted such cells, about as many again are no news.
+            before = [file.unreadable.get(name, (0, 0))[0] / max(file.rows, 1) for file in usual]
+            bad = share > settings.source.max_unreadable + 1.25 * sum(before[-1:])
+            seen = (
+                f'"{name}" cannot be read in {count:,} of {arrival.rows:,} rows (first on line '
+                f"{line}), which count as blank; source.max_unreadable allows "
+                f"{percent(settings.source.max_unreadable)}."
+            )
+            yield Fault("unreadable", name, seen, damaging=bad, minor=not bad)
+            spoilt |= {name} if bad else set()
+    for name in arrival.tally.columns:
+        if name in arrival.header and name not in spoilt:
+            yield from column_faults(name, arrival, usual, is_amount=name == roles.amount)
+
+
+def _column_findings(
+    arrival: Arrival,
+    usual: Sequence[Arrival],
+    reliance: Mapping[str, float] | None,
+    settings: Settings,
+    *,
+    flood: bool,
+) -> Iterator[Finding]:
+    roles = settings.columns
+    # Before the first model, any other column may prove to be a counter or a leak, and those
+    # change for reasons of their own.
+    named = [name for name in (roles.amount, *roles.entities, *(roles.features or ())) if name]
+    shares = dict.fromkeys(named, 1.0) if reliance is None else reliance
+    faults = sorted(_faults(arrival, usual, settings), key=lambda f: -shares.get(f.column, 0))
+    damaged = {f.column for f in faults if f.damaging and not (flood and f.crowd)}
+    hold = sum(shares.get(name, 0) for name in damaged) >= LEANS_ON
+    needed = {roles.amount, roles.weight, roles.declined, roles.label, *roles.entities}
+    needed |= {*roles.keep, *roles.segments, *roles.protected}
+    findings = []
+    for fault in faults:
+        share = shares.get(fault.column, 0)
+        level: Level = "attention"
+        weight = f"The model leans on it for {percent(share)} of its decisions"
+        if reliance is None:
+            weight = "A model would learn from it" if share else "There is no model yet"
+        elif not share:
+            weight = "The model does not use it"
+        advice = "Ask the sender whether the change is meant."
+        # A job without labels never gets a model, and its columns still need watching.
+        unproven = reliance is None and (fault.kind == "unreadable" or not settings.labelled)
+        if hold and share and fault.damaging and fault.column in damaged:
+            level, advice = "held", f"{weight}, so the file is held. {_WAY_OUT}"
+        elif fault.minor or not (share or fault.column in needed or unproven):
+            level, advice = "info", "Nothing needs doing." if share else f"{weight}."
+        elif fault.damaging and fault.column in damaged and reliance is not None:
+            advice = f"{weight}, so this does not hold the file. {advice}"
+        message = f"In {arrival.name}, {fault.seen} {advice}"
+        findings.append(_finding(arrival, level, fault.kind, message, fault.column))
+    findings = worst_first(findings)
+    yield from findings[:_MOST_FAULTS]
+    if rest := findings[_MOST_FAULTS:]:
+        names = listed(dict.fromkeys(finding.column or "" for finding in rest), most=8)
+        message = f"{arrival.name} also differs from the usual in {names}."
+        yield _finding(arrival, rest[0].level, "more_columns", message)
+
+
+def _finding(
+    arrival: Arrival, level: Level, kind: str, message: str, column: str | None = None
+) -> Finding:
+    name = shlex.quote(arrival.name)
+    release = f"fraudjob release {'-- ' * arrival.name.startswith('-')}{name}"
+    return Finding(
+        level=level,
+        kind=kind,
+        message=message,
+        column=column,
+        file=arrival.name,
+        command=release if level == "held" else None,
+    )
+
+
+def _repeats(arrival: Arrival, usual: Sequence[Arrival], settings: Settings) -> Iterator[Finding]:
+    if not arrival.rows:
+        level: Level = "info" if sum(not file.rows for file in usual) >= 2 else "attention"
+        message = f"{arrival.name} has no rows. Unless there was no business, ask for it again."
+        yield _finding(arrival, level, "empty_file", message)
+        return
+    share = arrival.repeated / arrival.rows
+    seen = f"{arrival.name} has repeated rows: {arrival.repeated:,} of {arrival.rows:,}"
+    before = [file.repeated / file.rows for file in usual[-10:] if file.rows]
+    alike = [earlier >= share / 2 for earlier in before]
+    # A snapshot carries the whole book again, which the first one had no chance to show.
+    snapshot = len(usual) == 1 and arrival.repeated >= usual[0].tally.rows / 2
+    habit = sum(alike) >= 2 or any(alike[-1:]) or (snapshot and arrival.tally.rows > 0)
+    if not settings.columns.id and share > 0.5:
+        message = (
+            f"{seen}. Without columns.id, repeats cannot be told from new rows that look the same. "
+            "Set columns.id, or release the file to take every row as new."
+        )
+        yield _finding(arrival, "held", "repeated_rows", message)
+    elif share >= 0.01 and not habit and settings.columns.id:
+        advice = "Each is scored only once. Ask the sender why they came twice."
+        if not arrival.tally.rows:
+            advice = "Only their labels can change. If new rows were due, ask for the right file."
+        message = f"{seen}, against a usual {percent(max(before, default=0))} at most. {advice}"
+        # The first file has no usual, and a book that lists a loan twice may always do so.
+        level = "attention" if usual or share >= 0.05 else "info"
+        yield _finding(arrival, level, "repeated_rows", message)
+
+
+def _new_columns(
+    arrival: Arrival, usual: Sequence[Arrival], settings: Settings
+) -> Iterator[Finding]:
+    known = {name for file in usual for name in file.header}
+    known |= {settings.columns.label or "", *settings.columns.ignore}
+    if usual and (new := [name for name in arrival.header if name not in known]):
+        message = (
+            f"{arrival.name} has {counted(len(new), 'new column')}: {listed(new)}. "
+            "Add any that a model must never use to columns.ignore."
+        )
+        yield _finding(arrival, "info", "new_columns", message, new[0])
+
+
+def check_lateness(
+    last_arrival: datetime | None, now: datetime, settings: Settings
+) -> list[Finding]:
+    """For a run that found no new file. Both times are in the same zone."""
+    every = settings.source.expect_every
+    if every is None or (last_arrival and now - last_arrival < every * (1 - _GRACE)):
+        return []
+    since = f"since {moment(last_arrival)}" if last_arrival else "yet"
+    message = (
+        f"No file has come {since}, and one is expected every {format_duration(every)}. "
+        "Nothing new was scored: check the export and its transfer."
+    )
+    return [Finding(level="attention", kind="no_file", message=message)]

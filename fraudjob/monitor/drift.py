@@ -1,0 +1,191 @@
+"""Whether the score and the inputs have moved from their reference, and whether that matters."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fraudjob.columns import SCORE
+from fraudjob.findings import Finding, Level
+from fraudjob.metrics import (
+    binned_ks,
+    binned_wasserstein,
+    jensen_shannon,
+    psi,
+    psi_p_value,
+    psi_terms,
+)
+from fraudjob.monitor.reference import (
+    BLANK,
+    UNSEEN,
+    Bins,
+    Counts,
+    Integers,
+    Reference,
+    Watched,
+    like_times,
+)
+from fraudjob.monitor.wording import counted, listed, percent
+from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask_cell
+from fraudjob.summary.monitor import ColumnDrift, Drift
+
+MODERATE, LARGE = 0.10, 0.25
+FALSE_ALARMS = 0.001  # the chance that any column of an unchanged population is called drifted
+LEAST_ROWS = 50
+_MATTERS = {"moderate": 0.05, "large": 0.01}  # the importance from which drift asks for attention
+_CREEPING = ("age", "history", "labels")  # these move by themselves as the history grows
+_MOST_FINDINGS = 8
+
+
+@dataclass(frozen=True)
+class _Judged:
+    watched: Watched
+    drift: ColumnDrift
+    sudden: bool  # it also differs widely from the rows just before
+
+
+def judge(
+    reference: Reference, counts: Counts, *, before: Counts | None = None
+) -> tuple[Drift, list[Finding]]:
+    """`before` has the rows that came just before these, counted against the same reference."""
+    judged = []
+    level = FALSE_ALARMS / max(len(reference.bins), 1)
+    for bins in reference.bins if counts.rows and reference.counts.rows else ():
+        name = bins.watched.name
+        drift = _column(bins, reference, counts, level)
+        sudden = False
+        if drift.drifted and before and before.rows:
+            earlier, now = bins.joined(before.columns[name]), bins.joined(counts.columns[name])
+            sudden = _differs(earlier, now, LARGE, level)
+        judged.append(_Judged(bins.watched, drift, sudden))
+    score = next((each.drift for each in judged if each.watched.name == SCORE), None)
+    inputs = sorted((each for each in judged if each.watched.name != SCORE), key=_urgency)
+    drift_ = Drift(
+        reference_rows=reference.counts.rows,
+        current_rows=counts.rows,
+        score=score,
+        columns=[each.drift for each in inputs],
+    )
+    return drift_, list(_findings(inputs, score))
+
+
+def _urgency(each: _Judged) -> tuple[bool, bool, float, float]:
+    drift = each.drift
+    return not drift.drifted, not drift.alerts, -drift.importance * drift.psi, -drift.psi
+
+
+def _differs(reference: ArrayLike, current: ArrayLike, size: float, level: float) -> bool:
+    return psi(reference, current) >= size and psi_p_value(reference, current) < level
+
+
+def _column(bins: Bins, reference: Reference, counts: Counts, level: float) -> ColumnDrift:
+    watched = bins.watched
+    fine = reference.counts.columns[watched.name], counts.columns[watched.name]
+    then, now = bins.joined(fine[0]), bins.joined(fine[1])
+    index, p_value = psi(then, now), psi_p_value(then, now)
+    enough = min(reference.counts.rows, counts.rows) >= LEAST_ROWS
+    alerts = watched.family != "calendar"
+    drifted = enough and alerts and index >= MODERATE and p_value < level
+    note = _note(bins, then, now, counts.unseen.get(watched.name, {}), drifted)
+    if drifted and (blocks := like_times(reference, counts)):
+        shares = sum(w * np.divide(b.columns[watched.name], b.rows) for w, b in blocks)
+        effective_rows = 1 / sum(w**2 / b.rows for w, b in blocks)
+        if not _differs(shares * effective_rows, now, MODERATE, level):
+            drifted, note = False, "Usual for these weekdays and hours."
+    size = "none" if not drifted else "large" if index >= LARGE else "moderate"
+    used = np.flatnonzero(then + now)
+    return ColumnDrift(
+        name=watched.title,
+        column=watched.column,
+        psi=index,
+        drifted=drifted,
+        size=size if enough else "too few rows",
+        alerts=alerts,
+        p_value=p_value,
+        ks=None if bins.edges is None else binned_ks(*fine),
+        jensen_shannon=jensen_shannon(then, now),
+        wasserstein=None if bins.edges is None else _finite(binned_wasserstein(*fine, bins.edges)),
+        importance=watched.importance,
+        bins=[bins.names[slot] for slot in used],
+        reference=(then[used] / then.sum()).round(6).tolist(),
+        current=(now[used] / now.sum()).round(6).tolist(),
+        note=note,
+    )
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and np.isfinite(value) else None
+
+
+def _note(bins: Bins, then: Integers, now: Integers, new: dict[str, int], drifted: bool) -> str:
+    """What moved, in words: blanks and new levels, or else the bin that adds most to the PSI."""
+    was, share = then / then.sum(), now / now.sum()
+    notes = []
+    if share[-1] == 1 == was[-1]:
+        return "Blank in every row, before and now."
+    if abs(share[-1] - was[-1]) >= 0.05:
+        notes.append(f"Blank in {percent(share[-1])} of rows, against {percent(was[-1])} before.")
+    if new and (not then[-2] or share[-2] > 2 * was[-2]):
+        named = [mask_cell(level) for level, rows in new.items() if rows >= LEAST_ROWS_TO_NAME]
+        notes.append(f"New levels in {counted(now[-2], 'row')}{': ' * bool(named)}{listed(named)}.")
+    slot = int(np.argmax(psi_terms(then, now)))
+    if drifted and not (notes and bins.names[slot] in (BLANK, UNSEEN)):
+        name = bins.names[slot]
+        held = f"has {percent(share[slot])} of rows" if now[slot] else "is empty"
+        notes.append(f'The bin "{name}" {held}, against {percent(was[slot])} before.')
+    return " ".join(notes)
+
+
+def _findings(inputs: Sequence[_Judged], score: ColumnDrift | None) -> Iterator[Finding]:
+    """One for each source column, the weightiest first, and the score after its causes."""
+    moved = score is not None and score.drifted
+    groups: dict[str, list[_Judged]] = {}
+    for each in inputs:
+        if each.drift.drifted:
+            groups.setdefault(each.watched.column, []).append(each)
+    ranked = sorted(groups.values(), key=lambda group: -_importance(group))
+    found = [_column_finding(group, moved) for group in ranked]
+    found.sort(key=lambda finding: finding.level == "info")
+    yield from found[:_MOST_FINDINGS]
+    if rest := found[_MOST_FINDINGS:]:
+        message = f"Also drifted: {listed([finding.column or '' for finding in rest], most=8)}."
+        yield Finding(level=rest[0].level, kind="more_drift", message=message)
+    for each in inputs:
+        if each.watched.column not in groups and each.drift.note.startswith("New levels"):
+            message = f'"{each.watched.column}": {each.drift.note} Such rows are scored as usual.'
+            yield Finding(level="info", kind="unseen", message=message, column=each.watched.column)
+    if score and moved:
+        # Low scores can reshuffle without touching a decision; the alert rate is judged apart.
+        urgent = any(finding.level == "attention" for finding in found) or score.size == "large"
+        causes = [finding.column or "" for finding in found]
+        message = (
+            f"The scores have drifted (PSI {score.psi:.2f}; under {MODERATE:.2f} is usual). "
+            f"{score.note} "
+            + (f"Start with {listed(causes[:2])}." if causes else "No single input explains it.")
+        )
+        yield Finding(level="attention" if urgent else "info", kind="score_drift", message=message)
+
+
+def _importance(group: Sequence[_Judged]) -> float:
+    return sum(each.watched.importance for each in group)
+
+
+def _column_finding(group: Sequence[_Judged], score_moved: bool) -> Finding:
+    lead = min(group, key=lambda each: (each.watched.family != "value", -each.drift.psi))
+    column, drift = lead.watched.column, lead.drift
+    news = [each for each in group if each.sudden or each.watched.family not in _CREEPING]
+    size = "large" if any(each.drift.size == "large" for each in news) else "moderate"
+    urgent = bool(news) and (_importance(news) >= _MATTERS[size] or score_moved)
+    level: Level = "attention" if urgent else "info"
+    subject = f'"{column}"' if lead.watched.family == "value" else f'"{drift.name}"'
+    followers = f", and {counted(len(group) - 1, 'related input')} with it" * (len(group) > 1)
+    advice = "Find out whether the data or the customers changed."
+    if not urgent:
+        advice = "That is too little to act on." if news else "The next retraining takes this in."
+    message = (
+        f"{subject} has drifted (PSI {drift.psi:.2f}; under {MODERATE:.2f} is usual){followers}. "
+        f"{drift.note} The model leans on this for {percent(_importance(group))} of its "
+        f"decisions. {advice}"
+    )
+    return Finding(level=level, kind="drift", message=message, column=column)

@@ -1,0 +1,223 @@
+"""Bins frozen on a model's recent rows, and the counts of later rows in them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fraudjob.columns import FLAG, SCORE, TIME
+from fraudjob.metrics import bin_counts, freeze_bins
+from fraudjob.metrics.jit import thread_map
+from fraudjob.monitor.arrival import added
+from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask_cell
+from fraudjob.summary.base import Record
+
+Family = Literal["value", "calendar", "age", "history", "labels", "derived"]
+Integers = NDArray[np.int64]
+
+BLANK, OTHER, UNSEEN = "blank", "other", "unseen"
+SLOTS = 7 * 6  # the week in blocks of four hours
+_SLOT_MICROSECONDS = 4 * 3_600_000_000
+_PSI_BINS, _FINE_BINS = 10, 30
+_MOST_LEVELS, _MOST_KNOWN, _MOST_NEW = 30, 2000, 10
+_THREADED_ROWS = 50_000
+
+
+class Watched(Record):
+    name: str  # in the frame
+    title: str
+    column: str  # the source column that it is folded under
+    family: Family = "value"
+    importance: float = 0.0
+
+
+class Bins(Record):
+    """Numbers are counted between fine `edges`; PSI joins those slots into the named bins."""
+
+    watched: Watched
+    names: list[str]
+    starts: list[int]  # the first slot of each named bin
+    edges: list[float] | None = None
+    levels: list[str] = []  # of a category: those with a bin of their own
+    rare: list[str] | None = None  # its other levels, unless they are too many to keep
+
+    def joined(self, counts: Sequence[int]) -> Integers:
+        return np.add.reduceat(np.asarray(counts, dtype=np.int64), self.starts)
+
+
+class Counts(Record):
+    rows: int = 0
+    flagged: int | None = None
+    score_sum: float = 0.0
+    slots: list[int] = []  # rows in each block of the week
+    columns: dict[str, list[int]] = {}
+    unseen: dict[str, dict[str, int]] = {}  # the commonest new levels
+
+
+class Reference(Record):
+    bins: list[Bins]
+    counts: Counts
+    # One for each block of the week, in named bins. Empty unless the rows cover a week.
+    week: list[Counts] = []
+
+
+def freeze(frame: pl.DataFrame, inputs: Sequence[Watched]) -> Reference:
+    """With TIME in the frame a weekly cycle is allowed for, and with FLAG the alert rate."""
+    watched = [each for each in inputs if each.name in frame]
+    if SCORE in frame:
+        watched.insert(0, Watched(name=SCORE, title="score", column="score", importance=1.0))
+    bins = thread_map(lambda each: _freeze_column(each, frame[each.name]), watched)
+    counts = _count(bins, frame)
+    columns = {each.watched.name: _own_counts(each, frame, counts) for each in bins}
+    return Reference(
+        bins=bins, counts=counts.model_copy(update={"columns": columns}), week=_week(bins, frame)
+    )
+
+
+def _freeze_column(watched: Watched, column: pl.Series) -> Bins:
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        values = _numbers(column)
+        coarse = freeze_bins(values, _PSI_BINS)
+        edges = np.union1d(coarse, freeze_bins(values, _FINE_BINS))
+        starts = [0, *(np.searchsorted(edges, coarse) + 1).tolist(), len(edges) + 1]
+        names = [*_range_names(coarse.tolist()), BLANK]
+        return Bins(watched=watched, names=names, starts=starts, edges=edges.tolist())
+    found = _level_counts(column)
+    ranked = sorted(found, key=lambda level: (-found[level], level))
+    levels = ranked[:_MOST_LEVELS]
+    names = [
+        mask_cell(level) if found[level] >= LEAST_ROWS_TO_NAME else f"rare level {place}"
+        for place, level in enumerate(levels, 1)
+    ]
+    return Bins(
+        watched=watched,
+        names=[*names, OTHER, UNSEEN, BLANK],
+        starts=list(range(len(levels) + 3)),
+        levels=levels,
+        rare=ranked[_MOST_LEVELS:] if len(ranked) <= _MOST_KNOWN else None,
+    )
+
+
+def _range_names(edges: Sequence[float]) -> list[str]:
+    """As few digits as tell the edges apart, and never enough to show an identifier."""
+    if not edges:
+        return ["any value"]
+    for digits in range(3, 7):
+        rounded = [float(f"{edge:.{digits}g}") for edge in edges]
+        if len(set(rounded)) == len(edges):
+            break
+    texts = [f"{edge:,.6g}" if abs(edge) < 1e6 else f"{edge:.6g}" for edge in rounded]
+    between = [f"{low} to {high}" for low, high in pairwise(texts)]
+    return [f"below {texts[0]}", *between, f"{texts[-1]} and up"]
+
+
+def _own_counts(bins: Bins, frame: pl.DataFrame, counts: Counts) -> list[int]:
+    """A level that came once would have been new to the other rows, so it counts as unseen."""
+    own = list(counts.columns[bins.watched.name])
+    if bins.rare:
+        found = _level_counts(frame[bins.watched.name])
+        once = sum(found[level] == 1 for level in bins.rare)
+        own[-3:-1] = own[-3] - once, once
+    return own
+
+
+def _week(bins: Sequence[Bins], frame: pl.DataFrame) -> list[Counts]:
+    if TIME not in frame:
+        return []
+    days = frame[TIME].dt.epoch("d").unique().sort().to_numpy()
+    # Over months, or with dates like Dec-2011, a weekday would stand for a vintage.
+    if len(days) < 5 or not 6 <= days[-1] - days[0] <= 70:
+        return []
+    slots = _slots(frame)
+    week = []
+    for slot in range(SLOTS):
+        counts = _count(bins, frame.filter(slots == slot))
+        joined = {b.watched.name: b.joined(counts.columns[b.watched.name]).tolist() for b in bins}
+        week.append(counts.model_copy(update={"columns": joined, "slots": []}))
+    return week
+
+
+def _slots(frame: pl.DataFrame) -> Integers:
+    return frame[TIME].dt.epoch("us").to_numpy() // _SLOT_MICROSECONDS % SLOTS
+
+
+def _numbers(column: pl.Series) -> NDArray[np.float64]:
+    return column.cast(pl.Float64, strict=False).to_numpy()
+
+
+def _level_counts(column: pl.Series) -> dict[str, int]:
+    return dict(column.drop_nulls().cast(pl.String).alias("level").value_counts().iter_rows())
+
+
+def count(reference: Reference, frame: pl.DataFrame) -> Counts:
+    """A column that the frame lacks counts as blank."""
+    return _count(reference.bins, frame)
+
+
+def _count(bins: Sequence[Bins], frame: pl.DataFrame) -> Counts:
+    def one(each: Bins) -> tuple[list[int], dict[str, int]]:
+        name = each.watched.name
+        column = frame[name] if name in frame else pl.repeat(None, frame.height, eager=True)
+        if each.edges is not None:
+            return bin_counts(_numbers(column), each.edges).astype(np.int64).tolist(), {}
+        found = _level_counts(column)
+        own = [found.pop(level, 0) for level in each.levels]
+        other = sum(
+            found.pop(level, 0) for level in (list(found) if each.rare is None else each.rare)
+        )
+        return [*own, other, sum(found.values()), column.null_count()], _commonest(found)
+
+    results = thread_map(one, bins) if frame.height >= _THREADED_ROWS else list(map(one, bins))
+    named = {each.watched.name: result for each, result in zip(bins, results, strict=True)}
+    return Counts(
+        rows=frame.height,
+        flagged=int(frame[FLAG].sum()) if FLAG in frame else None,
+        score_sum=float(frame[SCORE].cast(pl.Float64).sum()) if SCORE in frame else 0.0,
+        slots=np.bincount(_slots(frame), minlength=SLOTS).tolist() if TIME in frame else [],
+        columns={name: counts for name, (counts, _) in named.items()},
+        unseen={name: new for name, (_, new) in named.items() if new},
+    )
+
+
+def _commonest(levels: dict[str, int]) -> dict[str, int]:
+    return dict(Counter(dict(sorted(levels.items()))).most_common(_MOST_NEW))
+
+
+def merge_counts(counts: Iterable[Counts]) -> Counts:
+    """The parts were counted against one reference."""
+    parts = [part for part in counts if part.rows]
+    if not parts:
+        return Counts()
+    flagged = [part.flagged for part in parts if part.flagged is not None]
+    slots = [part.slots for part in parts if part.slots]
+    return Counts(
+        rows=sum(part.rows for part in parts),
+        flagged=sum(flagged) if len(flagged) == len(parts) else None,
+        score_sum=sum(part.score_sum for part in parts),
+        slots=np.sum(slots, axis=0).tolist() if len(slots) == len(parts) else [],
+        columns={
+            name: np.sum([part.columns[name] for part in parts], axis=0).tolist()
+            for name in parts[0].columns
+        },
+        unseen={
+            name: _commonest(added(part.unseen.get(name, {}) for part in parts))
+            for name in dict.fromkeys(name for part in parts for name in part.unseen)
+        },
+    )
+
+
+def like_times(reference: Reference, counts: Counts) -> list[tuple[float, Counts]]:
+    """The reference's blocks of the week, each with its share of the rows in `counts`.
+
+    Empty where the reference has too few rows at those times to speak for them.
+    """
+    if not reference.week or not counts.slots or not counts.rows:
+        return []
+    pairs = zip(counts.slots, reference.week, strict=True)
+    found = [(rows, block) for rows, block in pairs if rows and block.rows >= 20]
+    covered = sum(rows for rows, _ in found)
+    return [(rows / covered, block) for rows, block in found] if covered > counts.rows / 2 else []
