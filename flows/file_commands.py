@@ -1,0 +1,204 @@
+"""Commands that read files and need no job."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from fraudjob.errors import FraudjobError, UsageError
+
+from .options import AS_FOUND, HERE, Answer, Job, Json, Out, Positive, Reading
+
+if TYPE_CHECKING:
+    from fraudjob.settings import Source
+
+
+def check_paths(*files: Path, out: Path | None = None) -> None:
+    """Before the work, which may be long; and a result must not replace the file it came from."""
+    for file in files:
+        if not file.is_file():
+            raise UsageError(f"{file} is {'not a file' if file.exists() else 'not there'}.")
+        if out and out.exists() and out.samefile(file):
+            raise UsageError(f"--out would overwrite {file}. Name another file.")
+    if out and out.is_dir():
+        raise UsageError(f"--out {out} is a folder. Name a file.")
+
+
+@contextmanager
+def _read_with(reading: Reading) -> Iterator["Source"]:
+    try:
+        yield reading.source()
+    except FraudjobError as error:
+        if "[source]" not in str(error):
+            raise
+        hint = "This command takes that setting as an option; see --help."
+        raise type(error)(f"{error} {hint}") from None
+
+
+def init(
+    *files: Annotated[Path, Parameter(required=True)],
+    kind: Literal["cards", "loans"] | None = None,
+    label: str | None = None,
+    positive: Positive = (),
+    time: str | None = None,
+    id: str | None = None,
+    amount: str | None = None,
+    entity: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    label_delay: str | None = None,
+    job: Job = HERE,
+    json: Json = False,
+    reading: Reading = AS_FOUND,
+) -> Answer:
+    """Write a fraudjob.toml from what the files show, and copy them into inbox/.
+
+    Parameters
+    ----------
+    files
+        Your export: CSV, Parquet, JSON Lines or a workbook.
+    kind
+        Card transactions or loans.
+    label
+        The column that says how each row turned out.
+    time
+        The column that dates each row.
+    id
+        The column that identifies each row.
+    amount
+        The column that holds the amount.
+    entity
+        A column that names a customer, card or terminal. Repeatable.
+    label_delay
+        How long a label takes to arrive, such as 7d; 0d for a finished extract.
+    """
+    check_paths(*files)
+    from fraudjob.job.init import init_job
+
+    with _read_with(reading) as source:
+        result = init_job(
+            job,
+            list(files),
+            kind=kind,
+            label=label,
+            positive=positive,
+            time=time,
+            id=id,
+            amount=amount,
+            entities=entity,
+            label_delay=label_delay,
+            source=source,
+        )
+    return Answer(result, str(result))
+
+
+def evaluate(
+    file: Path,
+    /,
+    *,
+    label: str,
+    score: str,
+    positive: Positive = (),
+    weight: str | None = None,
+    threshold: float | None = None,
+    out: Out = None,
+    json: Json = False,
+    reading: Reading = AS_FOUND,
+) -> Answer:
+    """Measure any model's scores against their labels.
+
+    Parameters
+    ----------
+    file
+        A table with a label and a score in each row.
+    label
+        The label's column.
+    score
+        The score's column; higher means riskier.
+    weight
+        A column of row weights.
+    threshold
+        Also show what flagging rows with score >= this would do.
+    """
+    check_paths(file, out=out)
+    if threshold is not None and not math.isfinite(threshold):
+        raise UsageError("--threshold must be a finite number.")
+    from fraudjob.job.evaluate import evaluate_file
+
+    from . import show
+
+    with _read_with(reading) as source:
+        result = evaluate_file(
+            file,
+            label=label,
+            score=score,
+            positive=positive,
+            weight=weight,
+            threshold=threshold,
+            out=out,
+            source=source,
+        )
+    return Answer(result, show.evaluation(result, out))
+
+
+def drift(
+    reference: Path,
+    current: Path,
+    /,
+    *,
+    out: Out = None,
+    json: Json = False,
+    reading: Reading = AS_FOUND,
+) -> Answer:
+    """Show which columns differ between two files.
+
+    Parameters
+    ----------
+    reference
+        The file that shows what is usual.
+    current
+        The file to hold against it.
+    """
+    check_paths(reference, current, out=out)
+    from fraudjob.job.drift import drift_files
+
+    from . import show
+
+    with _read_with(reading) as source:
+        result = drift_files(reference, current, out=out, source=source)
+    return Answer(result, show.drift(result, out))
+
+
+def profile(
+    file: Path,
+    /,
+    *,
+    label: str | None = None,
+    positive: Positive = (),
+    deep: bool = False,
+    out: Out = None,
+    json: Json = False,
+    reading: Reading = AS_FOUND,
+) -> Answer:
+    """Describe a file's columns, blanks, outliers and correlations.
+
+    Parameters
+    ----------
+    file
+        The table to describe.
+    label
+        A label's column, to show each class apart.
+    deep
+        Also write fg-data-profiling's report, which is slow.
+    """
+    check_paths(file, out=out)
+    from fraudjob.job.profile import profile_file
+
+    from . import show
+
+    with _read_with(reading) as source:
+        result = profile_file(
+            file, label=label, positive=positive, deep=deep, out=out, source=source
+        )
+    return Answer(result, show.profile(result))

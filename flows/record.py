@@ -1,0 +1,122 @@
+"""What Prefect is told about a flow's work: its log, its verdict and where the report is."""
+
+import logging
+import multiprocessing
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from prefect import State, get_client
+from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.objects import FlowRun
+from prefect.context import FlowRunContext
+from prefect.logging.handlers import APILogHandler
+from prefect.states import Cancelled, Completed, Failed
+
+from fraudjob.privacy import mask
+from fraudjob.summary.base import Record
+from fraudjob.summary.run import Summary
+
+from .failure import exit_status_of, explain
+from .outcome import attempt, awaited, note_trouble
+from .show import describe
+from .tasks import as_task
+from .terminal import SafeFormatter, set_up_logging
+from .work import FlowName, exit_status, work_of
+
+CATCH_UP = "catch-up"
+EXIT_LABEL, REPORT_LABEL = "fraudjob.exit-status", "fraudjob.report"
+_SHOWN_LINES = 60
+
+
+def perform(name: FlowName, job: Path, **options: Any) -> State[None]:
+    context = FlowRunContext.get()
+    assert context is not None and context.flow_run is not None
+    flow_run = context.flow_run
+    if flow_run.deployment_id:
+        _settle_in_own_process(job)
+    if _is_routine(flow_run) and (error := attempt(lambda: _cover(flow_run)).exception()):
+        note_trouble(error)
+
+    with _logging_to_prefect():
+        outcome = attempt(lambda: work_of(name)(job, step=as_task, **options))
+    if caller := awaited.get():
+        caller.set_result(outcome)
+
+    if error := outcome.exception():
+        if not caller:
+            logging.getLogger("fraudjob").error(explain(error))
+        _label(flow_run, {EXIT_LABEL: exit_status_of(error)})
+        return Failed(message=explain(error))
+    return _publish(flow_run, job, outcome.result())
+
+
+def _publish(flow_run: FlowRun, job: Path, result: Record) -> State[None]:
+    lines = mask(describe(result, job)).splitlines()
+    # An indented block is literal in Markdown, whatever a file or a column is called.
+    block = "\n".join(f"    {line}" for line in lines[:_SHOWN_LINES])
+    key = re.sub("[^a-z0-9]+", "-", f"verdict-{mask(job.name)}".lower())
+    create_markdown_artifact(block, key=key, description="Verdict")
+    status = exit_status(result)
+    _label(flow_run, {EXIT_LABEL: status, REPORT_LABEL: getattr(result, "report", "")})
+    if not isinstance(result, Summary) or result.verdict == "ok":
+        return Completed(message=lines[0])
+    state = Failed if status else Completed
+    return state(name=result.verdict.title(), message=lines[0])
+
+
+def _label(flow_run: FlowRun, labels: dict[str, Any]) -> None:
+    """For `trigger`, which has only the server to ask."""
+    if flow_run.deployment_id:
+        with get_client(sync_client=True) as client:
+            client.update_flow_run_labels(flow_run.id, labels)
+
+
+def _is_routine(flow_run: FlowRun) -> bool:
+    return flow_run.auto_scheduled or CATCH_UP in flow_run.tags
+
+
+def _cover(flow_run: FlowRun) -> None:
+    """One cycle takes everything that has arrived, so others that are overdue have no work left."""
+    assert flow_run.deployment_id is not None
+    with get_client(sync_client=True) as client:
+        while overdue := [
+            other
+            for other in client.get_scheduled_flow_runs_for_deployments(
+                [flow_run.deployment_id], scheduled_before=datetime.now(UTC)
+            )
+            if other.auto_scheduled or CATCH_UP in other.tags
+        ]:
+            skipped = Cancelled(name="Skipped", message=f"Covered by {flow_run.name}.")
+            for other in overdue:
+                client.set_flow_run_state(other.id, skipped, force=True)
+
+
+def _settle_in_own_process(job: Path) -> None:
+    """Under `serve` each run has a process of its own, which must not outlive `serve`."""
+    set_up_logging(prefix=job.name)
+    if parent := multiprocessing.parent_process():
+
+        def end_with_parent() -> None:
+            parent.join()
+            os._exit(1)
+
+        threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+@contextmanager
+def _logging_to_prefect() -> Iterator[None]:
+    handler = APILogHandler()
+    handler.setFormatter(SafeFormatter())
+    handler.addFilter(lambda _: FlowRunContext.get() is not None)  # threads have no run
+    logger = logging.getLogger("fraudjob")
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
