@@ -15,6 +15,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    NonNegativeFloat,
     PlainSerializer,
     ValidationError,
     model_validator,
@@ -97,10 +98,7 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f'unknown key "{key}"; the nearest is {_nearest(key, cls)}')
-        return given
+        return _refuse_unknown(given, cls)
 
 
 class Source(Section):
@@ -184,6 +182,35 @@ class Features(Section):
     derived: list[Derived] = []
 
 
+class Boosting(Section):
+    """XGBoost's parameters by its own names. One that is set is no longer searched."""
+
+    n_estimators: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    learning_rate: Share | None = None
+    max_depth: Annotated[int, Field(ge=1, le=20)] | None = None
+    max_leaves: Annotated[int, Field(ge=0)] | None = None
+    grow_policy: Literal["depthwise", "lossguide"] | None = None
+    max_bin: Annotated[int, Field(ge=2, le=4096)] | None = None
+    min_child_weight: NonNegativeFloat | None = None
+    max_delta_step: NonNegativeFloat | None = None
+    gamma: NonNegativeFloat | None = None
+    reg_lambda: NonNegativeFloat | None = None
+    reg_alpha: NonNegativeFloat | None = None
+    subsample: Share | None = None
+    colsample_bytree: Share | None = None
+    colsample_bylevel: Share | None = None
+    colsample_bynode: Share | None = None
+    num_parallel_tree: Annotated[int, Field(ge=1, le=100)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        aliases = {"eta": "learning_rate", "lambda": "reg_lambda", "alpha": "reg_alpha"}
+        if isinstance(given, dict):
+            given = {aliases.get(key, key): value for key, value in given.items()}
+        return _refuse_unknown(given, cls)
+
+
 class Training(Section):
     retrain: Duration | Literal["manual"] | None = None
     window: Duration | None = None
@@ -192,10 +219,10 @@ class Training(Section):
     refit: bool = True
     max_rows: Annotated[int, Field(ge=1000)] = 250_000
     imbalance: Imbalance = "none"
-    imbalance_ratio: Share = 0.25
+    imbalance_ratio: Share = 0.5
     outliers: Annotated[float, Field(gt=0)] | None = None
     monotone: dict[str, Literal[-1, 1]] = {}
-    xgboost: dict[str, int | float | str] = {}
+    xgboost: Boosting = Boosting()
 
 
 class Decision(Section):
@@ -291,6 +318,18 @@ class Settings(Section):
         """The age from which a row's label can be trusted."""
         return max(self.delay, self.labels.horizon or timedelta(0))
 
+    def for_features(self) -> "Settings":
+        """Only what gives a feature its meaning, to be frozen with a model."""
+        roles = self.columns.model_dump(include={"id", "time", "label", "amount", "entities"})
+        return Settings(
+            kind=self.kind,
+            timezone=self.timezone,
+            source=Source(labels=self.source.labels and "labels"),
+            columns=Columns(**roles),
+            labels=Labels(delay=self.labels.delay),
+            features=self.features,
+        )
+
     @overload
     def local(self, moment: datetime) -> datetime: ...
     @overload
@@ -306,6 +345,13 @@ class Settings(Section):
         if self.training.retrain is None:
             return timedelta(days=7 if self.kind == "cards" else 30)
         return None if self.training.retrain == "manual" else self.training.retrain
+
+
+def _refuse_unknown(given: Any, section: type[Section]) -> Any:
+    for key in given if isinstance(given, dict) else ():
+        if key not in section.model_fields:
+            raise ValueError(f'unknown key "{key}"; the nearest is {_nearest(key, section)}')
+    return given
 
 
 def _nearest(key: str, section: type[Section]) -> str:

@@ -31,6 +31,9 @@ class State:
     def model(self, version: int) -> Path:
         return self.root / "models" / f"v{version}"
 
+    def card(self, version: int) -> Path:
+        return self.model(version) / "card.html"
+
     def is_locked(self) -> bool:
         if not self.root.is_dir():
             return False

@@ -1,0 +1,94 @@
+"""One fit of XGBoost: its rows made ready, its parameters, and the trees that come out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fraudjob.features.encoding import Encoding, encode, fit_encode
+from fraudjob.features.inputs import Input
+from fraudjob.model.imbalance import Examples, treat
+from fraudjob.model.table import Block
+from fraudjob.model.thresholds import Floats
+from fraudjob.settings import Training
+
+Parameters = dict[str, Any]
+MOST_TREES = 1000
+_PATIENCE = 40
+_OURS = {"objective": "binary:logistic", "eval_metric": "logloss"}
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Training rows, encoded and treated."""
+
+    examples: Examples
+    encodings: dict[str, Encoding]
+    offset: float  # added to a margin, it undoes what thinning and treatment did to the odds
+
+
+def _log_odds(y: np.ndarray[Any, Any], weight: Floats) -> float:
+    return float(np.log(weight[y == 1].sum() / weight[y == 0].sum()))
+
+
+def prepare(block: Block, inputs: Sequence[Input], training: Training) -> Prepared:
+    y = block.y
+    x, encodings = fit_encode(block.values, inputs, y, training.seed)
+    # Weights only tell rows of one class apart; the balance of the classes is the offset's work.
+    weight = block.weight / (np.bincount(y, block.weight) / np.bincount(y))[y]
+    examples = treat((x, y, weight), training)
+    return Prepared(examples, encodings, _log_odds(y, block.weight) - _log_odds(*examples[1:]))
+
+
+def held_out(block: Block, inputs: Sequence[Input], prepared: Prepared) -> Examples:
+    """Untreated rows, weighted so that their loss is least where the offset margin is right."""
+    weight = block.weight * np.where(block.y == 0, np.exp(prepared.offset), 1)
+    return encode(block.values, inputs, prepared.encodings), block.y, weight
+
+
+def fixed_parameters(inputs: Sequence[Input], training: Training) -> Parameters:
+    """What the settings decide, and the search may not."""
+    given: Parameters = training.xgboost.model_dump(exclude_none=True)
+    plain = [each.family in ("value", "age") and not each.encoding for each in inputs]
+    signs = [
+        training.monotone.get(each.columns[0], 0) * own
+        for each, own in zip(inputs, plain, strict=True)
+    ]
+    if any(signs):
+        given["monotone_constraints"] = f"({','.join(map(str, signs))})"
+    return given
+
+
+def boost(
+    examples: Examples,
+    parameters: Parameters,
+    seed: int,
+    trees: int = MOST_TREES,
+    validation: Examples | None = None,
+) -> Any:
+    """A booster, cut back to its best round where there are validation rows."""
+    import xgboost
+
+    parameters = {"seed": seed, "max_bin": 255} | parameters | _OURS
+    if "n_estimators" in parameters:
+        trees, validation = parameters.pop("n_estimators"), None
+    x, y, weight = examples
+    rows = xgboost.QuantileDMatrix(x, y, weight=weight, max_bin=parameters["max_bin"])
+    if validation is None:
+        return xgboost.train(parameters, rows, trees)
+    x, y, weight = validation
+    held = [(xgboost.DMatrix(x, y, weight=weight), "validation")]
+    booster = xgboost.train(
+        parameters,
+        rows,
+        trees,
+        evals=held,
+        early_stopping_rounds=_PATIENCE,
+        verbose_eval=False,
+    )
+    return booster[: booster.best_iteration + 1]
+
+
+def margins(booster: Any, x: np.ndarray[Any, Any]) -> Floats:
+    return np.asarray(booster.inplace_predict(x, predict_type="margin"), np.float64)

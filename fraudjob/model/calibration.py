@@ -1,0 +1,48 @@
+"""From a margin to a probability, by a map that never changes the order of two rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fraudjob.model.thresholds import Floats
+from fraudjob.summary.base import Record
+
+_LEAST_SLOPE = 0.1
+_PULL = 2.0  # toward a slope of 1, worth a handful of positives, for when there are few
+
+
+class Calibration(Record):
+    slope: float = 1.0
+    intercept: float = 0.0
+
+    def probability(self, margin: NDArray[np.floating[Any]]) -> Floats:
+        odds = self.slope * margin.astype(np.float64) + self.intercept
+        result: Floats = 1 / (1 + np.exp(-odds.clip(-700, 700)))
+        return result
+
+    def after(self, offset: float) -> "Calibration":
+        """The same map, for margins that still lack `offset`."""
+        return Calibration(slope=self.slope, intercept=self.intercept + self.slope * offset)
+
+
+def calibrate(y: NDArray[np.int8], margin: Floats, weight: Floats) -> Calibration:
+    """Platt's logistic fit, with the slope kept positive."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    weight = weight / weight[y == 1].mean()
+    centre = np.average(margin, weights=weight)
+    rate = np.average(y, weights=weight)
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        odds = point[0] * (margin - centre) + point[1]
+        error = weight * (expit(odds) - y)
+        value = (weight * (np.logaddexp(0, odds) - y * odds)).sum() + _PULL * (point[0] - 1) ** 2
+        slope = (error * (margin - centre)).sum() + 2 * _PULL * (point[0] - 1)
+        return value, np.array([slope, error.sum()])
+
+    start = [1.0, np.log(rate / (1 - rate))]
+    bounds = [(_LEAST_SLOPE, None), (None, None)]
+    slope, level = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return Calibration(slope=slope, intercept=level - slope * centre)

@@ -1,0 +1,141 @@
+"""The metrics of labelled scores, as the records that reports show."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fraudjob import metrics
+from fraudjob.model.thresholds import Scored, Threshold, cuts
+from fraudjob.summary.base import Estimate
+from fraudjob.summary.model import (
+    CalibrationRow,
+    Curves,
+    Evaluation,
+    Figures,
+    GainsRow,
+    ScoreHistogram,
+)
+
+ABNORMAL_KS = 0.75  # for loans
+_KS_BANDS = {0.3: "some", 0.5: "strong", ABNORMAL_KS: "very strong"}
+_CURVE_STEPS = 80
+
+
+def ks_band(ks: float) -> str:
+    if ks < 0.2:
+        return "none"
+    return next((name for top, name in _KS_BANDS.items() if ks <= top), "abnormal")
+
+
+def figures(y: ArrayLike, score: ArrayLike, weight: ArrayLike | None = None) -> Figures:
+    return _figures(metrics.ranking(y, score, sample_weight=weight))
+
+
+def _figures(ranked: metrics.Ranking) -> Figures:
+    names = Figures.model_fields.keys() - {"intervals"}
+    intervals = {
+        name: Estimate(value=getattr(ranked, name), low=low, high=high)
+        for name, (low, high) in ranked.intervals.items()
+    }
+    return Figures(**{name: getattr(ranked, name) for name in names}, intervals=intervals)
+
+
+def calibration_rows(
+    names: Sequence[str],
+    groups: ArrayLike,
+    y: ArrayLike,
+    score: ArrayLike,
+    weight: ArrayLike | None = None,
+) -> list[CalibrationRow]:
+    """`groups` holds each row's position in `names`. Empty groups are left out."""
+    group, labels, scores = np.asarray(groups), np.asarray(y), np.asarray(score)
+    weights = np.ones(len(labels)) if weight is None else np.asarray(weight)
+    result = []
+    for position, name in enumerate(names):
+        inside = (group == position) & (weights > 0)
+        if not inside.any():
+            continue
+        own, bad = weights[inside], labels[inside] == 1
+        # In units of one positive row, since the evidence lies in how many of those there are.
+        rows = round(own.sum() / (own[bad].mean() if bad.any() else own.min()))
+        mean, positives = float(np.average(scores[inside], weights=own)), int(bad.sum())
+        result.append(
+            CalibrationRow(
+                name=name,
+                rows=rows,
+                positives=positives,
+                mean_score=mean,
+                rate=Estimate(**metrics.wilson(positives, rows)._asdict()),
+                p_value=metrics.jeffreys(positives, rows, mean),
+            )
+        )
+    return result
+
+
+def evaluate(scored: Scored, found: Mapping[str, Threshold], rule: str, kind: str) -> Evaluation:
+    ranked, y, score, weight = scored.ranked, scored.y, scored.score, scored.weight
+    result = Evaluation(
+        **dict(_figures(ranked)),
+        base_rate=float(np.average(y, weights=weight)),
+        mean_score=float(np.average(score, weights=weight)),
+    )
+    more: dict[str, object] = {}
+    if score.min() >= 0 and score.max() <= 1:
+        for loss in (metrics.log_loss, metrics.brier, metrics.mae):
+            more[loss.__name__] = loss(y, score, sample_weight=weight)
+        more["calibration"] = _calibration(scored)
+    if ranked.ks is not None:
+        more |= {
+            "ks_band": ks_band(ranked.ks) if kind == "loans" else None,
+            "curves": _curves(ranked, [each.value for each in found.values()]),
+            "cuts": cuts(scored, found, rule),
+            "gains": [GainsRow(**asdict(row)) for row in ranked.gains()],
+            "histogram": _histogram(scored),
+        }
+    return result.model_copy(update=more)
+
+
+def _curves(ranked: metrics.Ranking, marks: Sequence[float]) -> Curves:
+    """Even steps in recall, in false alarms and in the log of the rows flagged."""
+    levels, caught, false = ranked.curve
+    flagged, steps = caught + false, np.linspace(0, 1, _CURVE_STEPS)
+    wanted = [
+        np.searchsorted(caught, steps * caught[-1]),
+        np.searchsorted(false, steps * false[-1]),
+        np.searchsorted(flagged, np.geomspace(flagged[0], flagged[-1], _CURVE_STEPS)),
+        np.searchsorted(-levels, -np.array([*marks, ranked.ks_threshold]), side="right") - 1,
+    ]
+    at = np.unique(np.concatenate([*wanted, [len(levels) - 1]]).clip(0, len(levels) - 1))
+    return Curves(
+        threshold=levels[at].tolist(),
+        recall=(caught[at] / caught[-1]).tolist(),
+        false_positive_rate=(false[at] / false[-1]).tolist(),
+        precision=(caught[at] / flagged[at]).tolist(),
+    )
+
+
+def _calibration(scored: Scored) -> list[CalibrationRow]:
+    """Groups that each expect about as many positives, so that rare events are not one group."""
+    order = np.argsort(scored.score)
+    weight = 1 if scored.weight is None else scored.weight[order]
+    expected = np.cumsum(scored.score[order] * weight)
+    count = int(np.clip(scored.ranked.positives // 15, 2, 10))
+    at = np.searchsorted(expected, expected[-1] * np.arange(1, count) / count)
+    edges = np.unique(scored.score[order[at]])
+    lows, highs = [0, *edges], [*edges, 1]
+    names = [f"{low:.3g} to {high:.3g}" for low, high in zip(lows, highs, strict=True)]
+    groups = np.searchsorted(edges, scored.score, side="right")
+    return calibration_rows(names, groups, scored.y, scored.score, scored.weight)
+
+
+def _histogram(scored: Scored) -> ScoreHistogram:
+    edges = np.histogram_bin_edges(scored.score, 30)
+    shares = []
+    for label in (0, 1):
+        inside = scored.y == label
+        weight = None if scored.weight is None else scored.weight[inside]
+        counts = np.histogram(scored.score[inside], edges, weights=weight)[0]
+        shares.append((counts / counts.sum()).tolist())
+    return ScoreHistogram(edges=edges.tolist(), negatives=shares[0], positives=shares[1])

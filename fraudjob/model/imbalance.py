@@ -1,0 +1,101 @@
+"""Treatments of a fit's own rows. Each is imbalanced-learn's; none ever sees held-out rows."""
+
+import warnings
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fraudjob.errors import CannotTrain
+from fraudjob.features.encoding import Matrix
+from fraudjob.model.thresholds import Floats
+from fraudjob.settings import Imbalance, Training
+
+Examples = tuple[Matrix, NDArray[np.int8], Floats]  # inputs, labels, weights
+_MOST_OUTLIERS = 0.05  # of the commoner class
+
+
+@dataclass(frozen=True)
+class Sampler:
+    path: str
+    most_rows: int | None = None  # neighbour searches grow with the square of the rows
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+SAMPLERS: dict[Imbalance, Sampler] = {
+    "undersample": Sampler("under_sampling.RandomUnderSampler"),
+    "oversample": Sampler("over_sampling.RandomOverSampler"),
+    "tomek": Sampler("under_sampling.TomekLinks", 40_000),
+    "smote": Sampler("over_sampling.SMOTE"),
+    "adasyn": Sampler("over_sampling.ADASYN", 80_000),
+    "borderline-smote": Sampler("over_sampling.BorderlineSMOTE", 80_000),
+    "svm-smote": Sampler("over_sampling.SVMSMOTE", 15_000),
+    "kmeans-smote": Sampler("over_sampling.KMeansSMOTE", 40_000, {"density_exponent": 2}),
+}
+
+
+def row_limit(training: Training, limit: int) -> int:
+    sampler = SAMPLERS.get(training.imbalance)
+    return min(limit, sampler and sampler.most_rows or limit)
+
+
+def treat(examples: Examples, training: Training) -> Examples:
+    if training.outliers:
+        examples = _without_outliers(examples, training.outliers)
+    x, y, weight = examples
+    counts = np.bincount(y, minlength=2)
+    rare, ratio = counts.argmin(), counts.min() / counts.max()
+    # Samplers refuse a target that is already met, or so nearly that there is nothing to add.
+    balanced = ratio > 0.95 * training.imbalance_ratio and training.imbalance != "tomek"
+    if training.imbalance == "none" or balanced:
+        return examples
+    if training.imbalance == "weights":
+        return x, y, weight * np.where(y == rare, training.imbalance_ratio / ratio, 1)
+    return _resampled(examples, training, counts.min() / len(y))
+
+
+def _resampled(examples: Examples, training: Training, rare_share: float) -> Examples:
+    x, y, weight = examples
+    entry = SAMPLERS[training.imbalance]
+    module, name = entry.path.split(".")
+    sampler = getattr(import_module(f"imblearn.{module}"), name)(**entry.options)
+    if training.imbalance != "tomek":
+        sampler.set_params(sampling_strategy=training.imbalance_ratio, random_state=training.seed)
+    if training.imbalance == "kmeans-smote":
+        sampler.set_params(cluster_balance_threshold=float(rare_share))
+
+    # Distances need whole rows on one scale. Blanks ride along as columns of their own, so that a
+    # made-up row is blank where its nearer parent is.
+    blank = np.isnan(x)
+    holes = blank.any(axis=0)
+    centre = np.nanmedian(np.where(blank.all(axis=0), 0, x), axis=0).astype(np.float64)
+    centred = np.where(blank, 0, x - centre)
+    scale = np.where((spread := centred.std(axis=0)) > 0, spread, 1)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            made, labels = sampler.fit_resample(np.hstack([centred / scale, blank[:, holes]]), y)
+    except (ValueError, RuntimeError) as error:
+        raise CannotTrain(
+            f'training.imbalance = "{training.imbalance}" cannot work on these rows: '
+            f"{str(error).partition('. ')[0].rstrip('.')}. Choose another treatment."
+        ) from None
+    if (chosen := getattr(sampler, "sample_indices_", None)) is not None:
+        return x[chosen], y[chosen], weight[chosen]
+    made = made[len(y) :]
+    new = (made[:, : x.shape[1]] * scale + centre).astype(np.float32)
+    new[:, holes] = np.where(made[:, x.shape[1] :] > 0.5, np.nan, new[:, holes])
+    return np.vstack([x, new]), labels, np.append(weight, np.ones(len(new)))
+
+
+def _without_outliers(examples: Examples, k: float) -> Examples:
+    """Drop the commoner class's rows that lie furthest beyond k IQRs; fraud is an outlier itself."""
+    x, y, weight = examples
+    common = y == np.bincount(y).argmax()
+    filled = np.where(np.isnan(x[common]).all(axis=0), 0, x)
+    low, high = np.nanquantile(filled[common], [0.25, 0.75], axis=0)
+    spread = np.where(high > low, high - low, np.inf)
+    beyond = np.nan_to_num(np.maximum(low - filled, filled - high) / spread).max(axis=1)
+    keep = ~common | (beyond <= max(k, np.quantile(beyond[common], 1 - _MOST_OUTLIERS)))
+    return x[keep], y[keep], weight[keep]

@@ -1,0 +1,67 @@
+"""Columns that look innocent one at a time, and give the label away together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fraudjob import metrics
+from fraudjob.features.encoding import Matrix
+from fraudjob.model.boosting import boost, margins
+
+_GIVEN_AWAY = {"cards": 0.99, "loans": 0.85}  # KS of a quick model
+_ORDINARY = {"cards": 0.95, "loans": 0.5}
+# Honest columns overlap, so no single one of them carries this much of the AUC.
+_OUTSIZED = 0.02
+_ROWS, _SUSPECTS_A_ROUND = 24_000, 4
+_QUICK = {"max_depth": 5, "learning_rate": 0.25, "max_bin": 64, "min_child_weight": 5}
+
+
+@dataclass(frozen=True)
+class _Probe:
+    auc: float
+    ks: float
+    by_gain: list[int]
+
+
+def peel(
+    x: Matrix, y: NDArray[np.int8], columns: Sequence[int], removable: Sequence[int], kind: str
+) -> list[tuple[int, str]]:
+    """Remove suspects, the most telling first, until what is left behaves like honest data."""
+    random = np.random.default_rng(0)
+    classes = (random.permutation(np.flatnonzero(y == label)) for label in (0, 1))
+    rows = np.concatenate([each[: _ROWS // 2] for each in classes])
+    x, y, held = x[rows], y[rows], np.arange(len(rows)) % 3 == 0
+
+    def probe(used: list[int]) -> _Probe:
+        if not used:
+            return _Probe(0.5, 0.0, [])
+        fit = x[~held][:, used], y[~held], np.ones(int((~held).sum()))
+        booster = boost(fit, _QUICK, 0, trees=40)
+        ranked = metrics.ranking(y[held], margins(booster, x[held][:, used]))
+        gains = booster.get_score(importance_type="total_gain")
+        by_gain = [used[int(name[1:])] for name in sorted(gains, key=gains.get, reverse=True)]
+        return _Probe(ranked.roc_auc or 0.5, ranked.ks or 0.0, by_gain)
+
+    used = list(columns)
+    now = first = probe(used) if removable else probe([])
+    # With few positives a perfect KS can be luck.
+    if first.ks <= _GIVEN_AWAY[kind] or y[held].sum() < 30:
+        return []
+    found = []
+    while suspects := [at for at in now.by_gain if at in removable][:_SUSPECTS_A_ROUND]:
+        without = {at: probe([other for other in used if other != at]) for at in suspects}
+        worst = min(suspects, key=lambda at: without[at].auc)
+        if now.auc - without[worst].auc < _OUTSIZED:
+            if now.ks <= _ORDINARY[kind] or kind == "cards" and now.by_gain[0] not in removable:
+                break
+            worst = suspects[0]  # leaks cover for each other, so go by what the trees lean on
+        reason = (
+            f"with other columns it gives the label away (KS {first.ks:.2f} with all suspects, "
+            f"{without[worst].ks:.2f} once this one is gone too)"
+        )
+        found.append((worst, reason))
+        used.remove(worst)
+        now = without[worst]
+    return found

@@ -1,0 +1,154 @@
+"""The leak guard: columns that must not be inputs, each with its reason."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from fraudjob import metrics
+from fraudjob.columns import LABEL, TIME, WEIGHT, ColumnType
+from fraudjob.features.encoding import Matrix, fit_encode
+from fraudjob.features.inputs import Input, column_inputs, compute, offered_columns
+from fraudjob.intake import Schema
+from fraudjob.model.evaluation import ABNORMAL_KS
+from fraudjob.model.joint_leaks import peel
+from fraudjob.settings import Settings
+from fraudjob.summary.model import LeftOut
+
+_ALONE_KS = {"cards": 0.93, "loans": ABNORMAL_KS}
+_PURE, _LEAST_PURE_ROWS = 0.97, 15
+_LATER_SHARE = 0.02
+_LEAST_EXPECTED = 10  # filled cells among the waiting rows, before finding none means anything
+
+
+def screen(rows: pl.DataFrame, schema: Schema, settings: Settings) -> list[LeftOut]:
+    """`rows` has LABEL, which is null on those that wait to be scored, and perhaps WEIGHT."""
+    types = {name: field.type for name, field in schema.items() if name in rows.columns}
+    known, waiting = rows.filter(pl.col(LABEL).is_not_null()), rows.filter(pl.col(LABEL).is_null())
+    if WEIGHT not in rows.columns:
+        known = known.with_columns(pl.lit(1.0).alias(WEIGHT))
+    left = {each.column: each for each in _unusable(known, types, settings)}
+    # What a transaction or loan is worth is known from its start, however telling it is.
+    trusted = {*settings.columns.trust, settings.columns.amount}
+
+    def remaining() -> list[Input]:
+        own = (each for each in column_inputs(types, settings) if each.family != "derived")
+        return [each for each in own if each.columns[0] not in left]
+
+    def distrust(column: str, reason: str | None) -> None:
+        if reason and column not in trusted:
+            left[column] = LeftOut(column=column, kind="leak", reason=reason)
+
+    for feature in remaining():
+        column = feature.columns[0]
+        distrust(column, _later(rows, feature) or _unfilled(known[column], waiting[column]))
+    y, inputs = known[LABEL].to_numpy(), remaining()
+    if not inputs or np.bincount(y, minlength=2).min() < _LEAST_PURE_ROWS:
+        return list(left.values())
+
+    x, _ = fit_encode(compute(known, inputs, None, settings.timezone), inputs, y, 0)
+    for at, feature in enumerate(inputs):
+        column = feature.columns[0]
+        if not feature.encoding and column not in trusted and _grows(x[:, at], known):
+            reason = "it merely grows with time, so later rows lie outside all that was learnt"
+            left[column] = LeftOut(column=column, kind="time", reason=reason)
+        else:
+            distrust(column, _alone(x[:, at], y, settings.kind) or _pure(known, column))
+    for column, reason in _together(x, y, inputs, left, trusted, settings):
+        distrust(column, reason)
+    return list(left.values())
+
+
+def _unusable(
+    known: pl.DataFrame, types: Mapping[str, ColumnType], settings: Settings
+) -> Iterator[LeftOut]:
+    for name in offered_columns(types, settings):
+        if known[name].null_count() == known.height:
+            yield LeftOut(column=name, kind="empty", reason="it has no values")
+        elif types[name] == "text":
+            yield LeftOut(column=name, kind="identifier", reason="it is an identifier or free text")
+        elif known[name].n_unique() == 1:
+            yield LeftOut(column=name, kind="constant", reason="it has only one value")
+        elif types[name] == "date" and not settings.columns.time:
+            reason = "it is a date, and without columns.time there is no event to give it an age"
+            yield LeftOut(column=name, kind="time", reason=reason)
+
+
+def _later(rows: pl.DataFrame, feature: Input) -> str | None:
+    if feature.family != "age":
+        return None
+    ahead = pl.col(feature.columns[0]) > pl.col(TIME) + timedelta(days=1)
+    share = rows.select(ahead.mean()).item() or 0
+    return f"{share:.0%} of its dates are later than the event" if share > _LATER_SHARE else None
+
+
+def _filled(values: pl.Series, default: object) -> pl.Series:
+    """Cells that are neither blank, zero nor the column's usual value."""
+    filled = values.is_not_null() & values.ne_missing(default)
+    return filled & values.ne_missing(0) if values.dtype.is_numeric() else filled
+
+
+def _usual(values: pl.Series) -> object:
+    """The value of most of the rows, if there is one."""
+    counts = values.rename("value").value_counts(sort=True)
+    return counts[0, 0] if counts[0, 1] > len(values) / 2 else None
+
+
+def _unfilled(known: pl.Series, waiting: pl.Series) -> str | None:
+    if not len(waiting):
+        return None
+    # Once by blanks alone, for a flag that is nearly always "no" in history and blank when new.
+    for default in (None, _usual(known)):
+        share, found = _filled(known, default).sum() / len(known), _filled(waiting, default).sum()
+        expected = share * len(waiting)
+        if expected >= _LEAST_EXPECTED and found <= 0.03 * expected:
+            return (
+                f"it is filled on {share:.1%} of the history, but on {found:,} of the "
+                f"{len(waiting):,} rows waiting to be scored"
+            )
+    return None
+
+
+def _grows(values: Matrix, known: pl.DataFrame) -> bool:
+    """By rank correlation with time or, where there is none, with the order of the rows."""
+    column = pl.Series(values).fill_nan(None)
+    timed = TIME in known.columns and known[TIME].n_unique() > 1
+    if column.n_unique() < (4 if timed else len(column) / 2):
+        return False
+    clock = known[TIME].to_physical() if timed else pl.int_range(len(column), eager=True)
+    pair = pl.DataFrame({"value": column, "clock": clock}).drop_nulls()
+    together = pair.select(pl.corr("value", "clock", method="spearman")).item()
+    return pair.height > len(column) / 2 and abs(np.nan_to_num(together or 0)) > 0.95
+
+
+def _alone(values: Matrix, y: np.ndarray, kind: str) -> str | None:
+    ends = (-3.4e38, 3.4e38) if np.isnan(values).any() else (0,)
+    ks = max(metrics.ranking(y, np.nan_to_num(values, nan=end)).ks or 0 for end in ends)
+    return f"alone it gives the label away (KS {ks:.2f})" if ks > _ALONE_KS[kind] else None
+
+
+def _pure(known: pl.DataFrame, column: str) -> str | None:
+    """A cell that is only ever filled in once the outcome is bad."""
+    good = known.filter(pl.col(LABEL) == 0)[column]
+    filled = known.filter(known[column].ne_missing(_usual(good)) & known[column].is_not_null())
+    if filled.height < _LEAST_PURE_ROWS:
+        return None
+    rate = np.average(filled[LABEL].to_numpy(), weights=filled[WEIGHT].to_numpy())
+    if rate < _PURE or filled.height > 0.9 * known.height:
+        return None
+    return f"{rate:.0%} of the rows where it departs from its usual value are positive"
+
+
+def _together(
+    x: Matrix,
+    y: np.ndarray,
+    inputs: Sequence[Input],
+    left: Mapping[str, LeftOut],
+    trusted: set[str | None],
+    settings: Settings,
+) -> list[tuple[str, str]]:
+    names = [each.columns[0] for each in inputs]
+    kept = [at for at, name in enumerate(names) if name not in left]
+    suspects = peel(x, y, kept, [at for at in kept if names[at] not in trusted], settings.kind)
+    return [(names[at], reason) for at, reason in suspects]

@@ -1,0 +1,90 @@
+"""Whether a new model has earned its place."""
+
+import numpy as np
+import polars as pl
+
+from fraudjob import metrics
+from fraudjob.columns import WEIGHT
+from fraudjob.model.evaluation import ABNORMAL_KS, figures
+from fraudjob.model.labels import quoted
+from fraudjob.model.scorer import Model
+from fraudjob.model.split import LEAST_TO_FIT, latest
+from fraudjob.model.table import Positions, Table
+from fraudjob.model.training import Trained
+from fraudjob.summary.base import Estimate
+from fraudjob.summary.model import Contest, ModelCard
+
+LEAST_FOR_CONTEST = 20  # rows of each class
+_CLEARLY_WORSE = 0.02  # of the champion's average precision, besides being beyond noise
+_FAR = 2.5  # times the promised alert rate, either way
+_PERFECT_AUC = 0.9999
+
+
+def contest(
+    table: Table, trained: Trained, champion: Model, old: Table, version: int, unseen: Positions
+) -> Contest | None:
+    """`unseen` are the rows after the champion's training; `old` gives features as it knows them."""
+    earlier = np.setdiff1d(table.everything, unseen)
+    if table.settings.columns.time:
+        earlier = latest(table, len(earlier))
+    counts = [np.bincount(table.y[rows], minlength=2).min() for rows in (unseen, earlier)]
+    if counts[0] < LEAST_FOR_CONTEST or counts[1] < LEAST_TO_FIT:
+        return None
+    challenger, _ = trained.recipe.fit(table, earlier)
+    block = table.block(unseen, table.settings.training.max_rows, challenger.spec.inputs)
+    new = challenger.score(block.values)
+    held = champion.score(old.values(block.rows, champion.spec.inputs))
+    difference = metrics.paired_difference(block.y, new, held, sample_weight=block.weight)
+    return Contest(
+        champion=version,
+        rows=table.span(unseen),
+        champion_figures=figures(block.y, held, block.weight),
+        challenger_figures=figures(block.y, new, block.weight),
+        difference=Estimate(**difference._asdict()),
+    )
+
+
+def leak_objection(card: ModelCard, table: Table) -> str | None:
+    settings, test = table.settings, card.test
+    suspects = list(dict.fromkeys(each.column for each in card.drivers if each.share >= 0.05))
+    named = f"It leans most on {quoted(suspects or [card.drivers[0].column])}"
+    way_out = "put any that are written after the outcome in columns.ignore"
+    if settings.kind == "loans" and (test.ks or 0) > ABNORMAL_KS:
+        return f"a KS of {test.ks:.2f} is abnormal for loans. {named}: {way_out}"
+    vouched = {settings.columns.amount, *settings.columns.entities, *settings.columns.trust}
+    perfect = (test.roc_auc or 0) > _PERFECT_AUC and test.positives >= LEAST_FOR_CONTEST
+    if perfect and not vouched.issuperset(suspects):
+        return f"its test AUC of {test.roc_auc:.4f} looks like a leak. {named}: {way_out}"
+    return None
+
+
+def rate_objection(trained: Trained, recent: pl.DataFrame, values: pl.DataFrame) -> str | None:
+    """Far from the promise, and from the same recipe before the refit: a real surge moves both."""
+    weight = recent[WEIGHT].to_numpy()
+    now, before = (
+        float(np.average(model.score(values) >= model.spec.threshold, weights=weight))
+        for model in (trained.model, trained.tested)
+    )
+    promised, slack = trained.card.alert_rate, 10 / len(weight)
+
+    def far(other: float) -> bool:
+        return not 1 / _FAR < (now + slack) / (other + slack) < _FAR
+
+    if far(promised) and far(before):
+        return (
+            f"after the refit it flags {now:.2%} of recent rows, where its threshold "
+            f"promised {promised:.2%}"
+        )
+    return None
+
+
+def contest_objection(result: Contest | None) -> str | None:
+    if result is None or result.difference is None:
+        return None
+    held = result.champion_figures.average_precision or 0
+    if result.difference.high < 0 and result.difference.value < -_CLEARLY_WORSE * held:
+        return (
+            f"it is clearly worse than v{result.champion}: average precision "
+            f"{result.challenger_figures.average_precision:.3f} against {held:.3f}"
+        )
+    return None

@@ -1,0 +1,102 @@
+"""A seeded random search over XGBoost's parameters, with early stopping on each fold."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fraudjob import metrics
+from fraudjob.features.inputs import Input
+from fraudjob.model.boosting import Parameters, Prepared, boost, held_out, margins, prepare
+from fraudjob.model.calibration import Calibration
+from fraudjob.model.imbalance import Examples, row_limit
+from fraudjob.model.split import Split
+from fraudjob.model.table import Table
+from fraudjob.summary.model import Trial
+
+# Like the built-in `map`. On a cluster the function and the items travel to its workers.
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+_BASE: Parameters = {"learning_rate": 0.05, "subsample": 0.8, "max_delta_step": 2.0}
+# One for rare events with sharp rules, and one for weak, smooth signals such as credit risk.
+_STARTS: list[Parameters] = [
+    {"max_depth": 4, "min_child_weight": 2.0, "reg_lambda": 5.0, "colsample_bynode": 0.5},
+    {"max_depth": 2, "min_child_weight": 10.0, "reg_lambda": 20.0, "colsample_bynode": 0.3},
+]
+_LEAST_TREES = 20
+
+
+@dataclass(frozen=True)
+class ReadyFold:
+    train: Prepared
+    validation: Examples
+
+
+@dataclass(frozen=True)
+class Outcome:
+    trial: Trial
+    boosters: list[Any]  # one for each fold
+
+
+def candidates(trials: int, seed: int, fixed: Parameters) -> list[Parameters]:
+    random = np.random.default_rng([seed, 2])
+
+    def between(low: float, high: float) -> float:
+        return float(f"{np.exp(random.uniform(np.log(low), np.log(high))):.2g}")
+
+    drawn: list[Parameters] = [
+        {
+            "max_depth": int(random.integers(2, 7)),
+            "min_child_weight": between(0.5, 30),
+            "reg_lambda": between(1, 50),
+            "colsample_bynode": between(0.15, 0.7),
+            "subsample": between(0.6, 0.95),
+        }
+        for _ in range(trials)
+    ]
+    chosen = [_BASE | each | fixed for each in [*_STARTS, *drawn][: max(trials, 1)]]
+    return [each for at, each in enumerate(chosen) if each not in chosen[:at]]
+
+
+def ready_folds(table: Table, split: Split, inputs: Sequence[Input]) -> list[ReadyFold]:
+    """Each fold is fitted once a trial, so it gets a smaller sample than the final fits."""
+    training = table.settings.training
+    folds = []
+    for train, validation in split.folds:
+        rows = table.block(train, row_limit(training, training.max_rows // 3), inputs)
+        prepared = prepare(rows, inputs, training)
+        held = table.block(validation, training.max_rows // 8, inputs)
+        folds.append(ReadyFold(prepared, held_out(held, inputs, prepared)))
+    return folds
+
+
+def try_out(folds: Sequence[ReadyFold], seed: int, parameters: Parameters) -> Outcome:
+    boosters, losses, precisions = [], [], []
+    for fold in folds:
+        boosters.append(boost(fold.train.examples, parameters, seed, validation=fold.validation))
+        x, y, weight = fold.validation
+        weight = weight / np.where(y == 0, np.exp(fold.train.offset), 1)
+        score = Calibration(intercept=fold.train.offset).probability(margins(boosters[-1], x))
+        losses.append(metrics.log_loss(y, score, sample_weight=weight))
+        precisions.append(metrics.ranking(y, score, sample_weight=weight).average_precision or 0)
+    # The final fit has more rows than any fold, and so bears a few more trees.
+    trees = max(_LEAST_TREES, round(1.15 * np.mean([b.num_boosted_rounds() for b in boosters])))
+    trial = Trial(
+        parameters=parameters,
+        trees=parameters.get("n_estimators", trees),
+        average_precision=float(np.mean(precisions)),
+        log_loss=float(np.mean(losses)),
+        chosen=False,
+    )
+    return Outcome(trial, boosters)
+
+
+def search(
+    folds: Sequence[ReadyFold], options: Sequence[Parameters], seed: int, spread: Spread
+) -> tuple[Outcome, list[Trial]]:
+    """The best by log loss, which is far steadier over few positives than average precision."""
+    outcomes: list[Outcome] = list(spread(partial(try_out, folds, seed), options))
+    best = min(outcomes, key=lambda outcome: outcome.trial.log_loss)
+    return best, [each.trial.model_copy(update={"chosen": each is best}) for each in outcomes]

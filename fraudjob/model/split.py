@@ -1,0 +1,112 @@
+"""Which rows train, which validate, and which are kept for the test."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fraudjob.errors import CannotTrain
+from fraudjob.model.table import Positions, Table
+
+LEAST_ROWS = 30  # of each class, to train at all
+LEAST_TO_FIT, LEAST_TO_MEASURE = 8, 3  # of each class, in one block
+TEST_SHARE = 0.2
+VALIDATION_SHARE = 0.4  # of the rows before the test block, over all folds
+_TICK = timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class Split:
+    kind: Literal["time", "stratified"]
+    gap: timedelta
+    folds: list[tuple[Positions, Positions]]  # train, validation
+    train: Positions  # behind the test figures
+    test: Positions
+    final: Positions  # for the refit
+    before_test: Positions  # all that tuning may look at, whatever the window
+
+
+def plan(table: Table) -> Split:
+    """By time with the label delay as a gap; a short history gets the widest gap it can afford."""
+    for name, found in zip(
+        ("negative", "positive"), np.bincount(table.y, minlength=2), strict=True
+    ):
+        if found < LEAST_ROWS and (name == "positive" or table.y.sum() >= LEAST_ROWS):
+            raise CannotTrain(
+                f"Too few {name} rows to train: found {found} mature, and {LEAST_ROWS} are needed."
+            )
+    if not table.settings.columns.time or len(np.unique(table.times)) < 3:
+        return stratified(table)
+    # Cutting by rows is the rule; where positives bunch up in time, cut by positives instead.
+    for gap in dict.fromkeys(table.settings.maturity * share for share in (1, 0.5, 0)):
+        for clock in (table.times, table.times[table.y == 1]):
+            for folds in (3, 2, 1):
+                split = _by_time(table, clock, gap, folds)
+                if split and _usable(split, table.y):
+                    return split
+    window = " or a longer training.window" if table.settings.training.window else ""
+    raise CannotTrain(
+        f"The {table.y.sum():,} mature positives are too bunched in time for a time split: each fit "
+        f"needs {LEAST_TO_FIT} rows of each class, and each later block {LEAST_TO_MEASURE}. "
+        f"More history{window} will help."
+    )
+
+
+def latest(table: Table, end: int) -> Positions:
+    """The rows before position `end` that one fit may use."""
+    window = table.settings.training.window
+    if not end or not window or not table.settings.columns.time:
+        return table.everything[:end]
+    start = np.searchsorted(table.times, table.times[end - 1] - window // _TICK, side="right")
+    return table.everything[start:end]
+
+
+def _by_time(table: Table, clock: NDArray[np.int64], gap: timedelta, count: int) -> Split | None:
+    times, rows = table.times, table.everything
+
+    def first_at(moment: int) -> int:
+        """Cuts fall between timestamps, so that none is on both sides."""
+        return int(np.searchsorted(times, moment))
+
+    def clear_of(start: int) -> int:
+        return first_at(times[start] - gap // _TICK)
+
+    test_start = first_at(clock[int(len(clock) * (1 - TEST_SHARE))])
+    end = clear_of(test_start)
+    earlier = clock[clock < times[end]]
+    if not len(earlier):
+        return None
+    shares = np.linspace(1 - VALIDATION_SHARE, 1, count + 1)[:-1]
+    starts = [first_at(earlier[int(len(earlier) * share)]) for share in shares]
+    folds = [
+        (latest(table, clear_of(start)), rows[start:stop])
+        for start, stop in zip(starts, [*starts[1:], end], strict=True)
+    ]
+    # A gap that eats most of the history would leave the folds nothing to learn from.
+    if clear_of(starts[0]) < 0.1 * len(rows):
+        return None
+    final = latest(table, len(rows))
+    return Split("time", gap, folds, latest(table, end), rows[test_start:], final, rows[:end])
+
+
+def _usable(split: Split, y: NDArray[np.int8]) -> bool:
+    def rarer(rows: Positions) -> int:
+        return int(np.bincount(y[rows], minlength=2).min())
+
+    pairs = [*split.folds, (split.train, split.test), (split.final, split.test)]
+    return all(
+        rarer(fit) >= LEAST_TO_FIT and rarer(held) >= LEAST_TO_MEASURE for fit, held in pairs
+    )
+
+
+def stratified(table: Table) -> Split:
+    rows, count = table.everything, 5 if table.rows.height < 20_000 else 3
+    shuffled = np.random.default_rng([table.settings.training.seed, 1]).permutation(rows)
+    dealt = shuffled[np.argsort(table.y[shuffled], kind="stable")]
+    held = np.arange(len(dealt)) % round(1 / TEST_SHARE) == 0
+    rest, train = dealt[~held], np.sort(dealt[~held])
+    validations = [np.sort(rest[fold::count]) for fold in range(count)]
+    folds = [(np.setdiff1d(train, validation), validation) for validation in validations]
+    return Split("stratified", timedelta(0), folds, train, np.sort(dealt[held]), rows, train)

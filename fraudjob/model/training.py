@@ -1,0 +1,217 @@
+"""From a table to a model and its card: guard, search, calibrate, cut, test once, refit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from fraudjob import metrics
+from fraudjob.columns import LABEL, TIME, WEIGHT
+from fraudjob.errors import CannotTrain
+from fraudjob.features.calendar import local_time
+from fraudjob.features.encoding import encode
+from fraudjob.features.inputs import (
+    Input,
+    calendar_inputs,
+    column_inputs,
+    history_inputs,
+    offered_columns,
+    source_columns,
+)
+from fraudjob.intake import Schema
+from fraudjob.model import leaks
+from fraudjob.model.boosting import boost, fixed_parameters, margins, prepare
+from fraudjob.model.calibration import calibrate
+from fraudjob.model.evaluation import evaluate, figures
+from fraudjob.model.imbalance import row_limit
+from fraudjob.model.scorer import Model, Spec
+from fraudjob.model.search import Spread, candidates, ready_folds, search
+from fraudjob.model.split import Split, plan
+from fraudjob.model.table import Block, Positions, Table, joined
+from fraudjob.model.thresholds import Floats, bands, cuts, thresholds
+from fraudjob.summary.model import Driver, EntityPrecision, Fold, LeftOut, ModelCard, Trial
+
+_SCREENED_ROWS, _EXPLAINED_ROWS = 60_000, 2_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that was decided before the test, so that it can be fitted on any rows."""
+
+    spec: Spec  # its calibration is for margins with their offset, and it has no encodings yet
+    trial: Trial
+
+    def fit(self, table: Table, positions: Positions) -> tuple[Model, Block]:
+        inputs, training = self.spec.inputs, table.settings.training
+        block = table.block(positions, row_limit(training, training.max_rows), inputs)
+        prepared = prepare(block, inputs, training)
+        booster = boost(prepared.examples, self.trial.parameters, training.seed, self.trial.trees)
+        calibration = self.spec.calibration.after(prepared.offset)
+        own = {"encodings": prepared.encodings, "calibration": calibration}
+        model = Model(self.spec.model_copy(update=own), bytes(booster.save_raw("json")))
+        model.forest.check_against(booster, prepared.examples[0][:_EXPLAINED_ROWS])
+        return model, block
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    tested: Model  # the same recipe before the refit
+    recipe: Recipe
+    card: ModelCard
+    split: Split
+
+
+def choose_inputs(
+    table: Table, split: Split, waiting: pl.DataFrame, schema: Schema
+) -> tuple[list[Input], list[LeftOut]]:
+    settings = table.settings
+    types = {name: field.type for name, field in schema.items()}
+    offered = offered_columns(types, settings)
+    known = table.fetch(table.sample(split.before_test, _SCREENED_ROWS), offered)
+    waiting = table.fetch(waiting, offered).drop(LABEL)
+    left_out = leaks.screen(pl.concat([known, waiting], how="diagonal"), schema, settings)
+    barred = {each.column for each in left_out if each.kind != "identifier"}
+    barred |= {*settings.columns.ignore, *settings.columns.protected}
+    inputs = [
+        each
+        for each in [
+            *column_inputs(types, settings),
+            *calendar_inputs(table.rows.select(TIME), settings),
+            *history_inputs(settings),
+        ]
+        if each.family in ("history", "labels") or barred.isdisjoint(each.columns)
+    ]
+    if not inputs:
+        why = "; ".join(f'"{each.column}": {each.reason}' for each in left_out[:5])
+        raise CannotTrain(f"No column is left to learn from{why and ': '}{why}.")
+    _check_sources(inputs, types, table)
+    return inputs, left_out
+
+
+def _check_sources(inputs: Sequence[Input], types: dict[str, str], table: Table) -> None:
+    for feature in inputs:
+        numeric = feature.derived and not feature.encoding
+        if wrong := [name for name in feature.columns if numeric and types.get(name) != "number"]:
+            raise CannotTrain(f'features.derived needs "{wrong[0]}" to be a column of numbers.')
+    for name in table.settings.training.monotone:
+        if types.get(name) not in ("number", "date"):
+            raise CannotTrain(f'training.monotone needs "{name}" to be a number or a date column.')
+
+
+def train(
+    table: Table, waiting: pl.DataFrame, schema: Schema, version: int, spread: Spread = map
+) -> Trained:
+    """`waiting` holds rows as they look when they are scored, for the leak guard."""
+    settings, training = table.settings, table.settings.training
+    split = plan(table)
+    inputs, left_out = choose_inputs(table, split, waiting, schema)
+    ready = ready_folds(table, split, inputs)
+    options = candidates(training.search, training.seed, fixed_parameters(inputs, training))
+    best, trials = search(ready, options, training.seed, spread)
+
+    # Calibration and thresholds come from scores that are out of time, and before the test block.
+    held = [table.block(rows, training.max_rows // 2, inputs) for _, rows in split.folds]
+    raw = [
+        margins(booster, encode(block.values, inputs, fold.train.encodings)) + fold.train.offset
+        for booster, block, fold in zip(best.boosters, held, ready, strict=True)
+    ]
+    folds = [
+        Fold(
+            train=table.span(fit),
+            validation=table.span(rows),
+            figures=figures(block.y, 1 / (1 + np.exp(-margin)), block.weight),
+        )
+        for (fit, rows), block, margin in zip(split.folds, held, raw, strict=True)
+    ]
+    pooled, margin = joined(held), np.concatenate(raw)
+    calibration = calibrate(pooled.y, margin, pooled.weight)
+    validated = pooled.scored(calibration.probability(margin))
+    if split.kind == "stratified" and validated.days:
+        validated = replace(validated, days=validated.days * len(split.train) / len(table.y))
+    found, rule = thresholds(validated, settings.decision), settings.decision.rule
+    del ready, held, pooled
+    sources = source_columns(inputs)
+    spec = Spec(
+        inputs=inputs,
+        encodings={},
+        calibration=calibration,
+        threshold=found[rule].value,
+        bands=bands(validated, found[rule].value),
+        types={name: schema[name].type for name in sources if name in schema},
+        settings=settings.for_features(),
+    )
+    recipe = Recipe(spec, best.trial)
+
+    tested, fitted = recipe.fit(table, split.train)
+    on_train = figures(fitted.y, tested.score(fitted.values), fitted.weight)
+    test = table.block(split.test, training.max_rows, inputs)
+    score = tested.score(test.values)
+    measured = evaluate(test.scored(score), found, rule, settings.kind).model_copy(
+        update={"entity_precision": _entity_precision(table, test, score)}
+    )
+    model, final = tested, split.final if training.refit else split.train
+    if training.refit:
+        model, fitted = recipe.fit(table, final)
+    model = _with_importance(model, fitted)
+
+    card = ModelCard(
+        version=version,
+        threshold=spec.threshold,
+        rule=rule,
+        inputs=sources,
+        test=measured,
+        train=on_train,
+        created=None,
+        fitted=table.span(final),
+        train_span=table.span(split.train),
+        test_span=table.span(split.test),
+        split=split.kind,
+        gap_days=split.gap / timedelta(days=1),
+        folds=folds,
+        search=trials,
+        imbalance=training.imbalance,
+        negatives_kept=float((fitted.y == 0).sum() / (table.y[final] == 0).sum()),
+        refitted=training.refit,
+        seed=training.seed,
+        alert_rate=cuts(validated, {rule: found[rule]}, rule)[0].alert_rate,
+        bands=spec.bands,
+        drivers=_drivers(model.spec),
+        left_out=left_out,
+    )
+    return Trained(model, tested, recipe, card, split)
+
+
+def _entity_precision(table: Table, test: Block, score: Floats) -> list[EntityPrecision]:
+    """Only on a whole test block: thinning would take rivals out of each day's top places."""
+    settings, k = table.settings, table.settings.decision.budget
+    if not settings.columns.time or (test.rows[WEIGHT] != 1).any():
+        return []
+    result = []
+    for entity in settings.columns.entities:
+        day = local_time(settings.timezone).dt.date().to_physical()
+        rows = test.rows.select(
+            LABEL, pl.Series("score", score), code=pl.col(entity).rank("dense"), day=day
+        ).drop_nulls()
+        if rows.height:
+            precision = metrics.precision_at_k(*(each.to_numpy() for each in rows), k=k)
+            result.append(EntityPrecision(entity=entity, k=k, precision=precision))
+    return result
+
+
+def _with_importance(model: Model, block: Block) -> Model:
+    """Mean absolute SHAP values with the classes weighing alike, as rare positives matter most."""
+    effects = np.zeros(len(model.spec.inputs))
+    for label in (0, 1):
+        rows = np.flatnonzero(block.y == label)
+        x = model.matrix(block.values[rows[:: 1 + 2 * len(rows) // _EXPLAINED_ROWS]])
+        effects += np.abs(model.contributions(x)).mean(axis=0)
+    shares = (effects / (effects.sum() or 1)).tolist()
+    return replace(model, spec=model.spec.model_copy(update={"importance": shares}))
+
+
+def _drivers(spec: Spec) -> list[Driver]:
+    ranked = sorted(zip(spec.importance, spec.inputs, strict=True), key=lambda pair: -pair[0])
+    return [Driver(name=each.title, column=each.columns[0], share=share) for share, each in ranked]
