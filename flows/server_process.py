@@ -29,10 +29,15 @@ def _end_with_parent(throwaway: bool) -> None:
 async def _create_tables() -> None:
     """A database with no past needs only the latest schema, not a hundred migrations."""
     from prefect.server.database import provide_database_interface
+    from sqlalchemy.schema import CreateIndex, CreateTable
 
     database = provide_database_interface()
     async with (await database.engine()).begin() as connection:
-        await connection.run_sync(database.Base.metadata.create_all)
+        for table in database.Base.metadata.tables.values():
+            await connection.execute(CreateTable(table))
+            for index in table.indexes:
+                if index.unique:  # upserts need these; the others only speed up a large table
+                    await connection.execute(CreateIndex(index, if_not_exists=True))
 
 
 async def _serve(listener: socket.socket, throwaway: bool) -> None:
