@@ -120,18 +120,19 @@ class Ranking:
     @cached_property
     def intervals(self) -> dict[str, tuple[float, float]]:
         """95% intervals of `roc_auc`, `average_precision` and `ks`."""
-        if self.ks_threshold is None:
+        auc, precision, ks = self.roc_auc, self.average_precision, self.ks
+        if auc is None or precision is None or ks is None or self.ks_threshold is None:
             return {}
         classes = self._positives, self._negatives
         rarer = min(map(len, classes))
-        variances = dict.fromkeys(("roc_auc", "average_precision", "ks"), 0.0)
-        if self.auc_variance is not None:
-            variances["roc_auc"] = self.auc_variance
-            variances["average_precision"] = uncertainty.average_precision_variance(*classes)
-            variances["ks"] = uncertainty.ks_variance(*classes, self.ks_threshold)
+        precision_variance = uncertainty.average_precision_variance(*classes)
+        ks_variance = uncertainty.ks_variance(*classes, self.ks_threshold)
         return {
-            name: uncertainty.bounded_interval(getattr(self, name), variance, rarer)
-            for name, variance in variances.items()
+            "roc_auc": uncertainty.auc_interval(auc, self.auc_variance or 0.0, rarer),
+            "average_precision": uncertainty.average_precision_interval(
+                precision, precision_variance, rarer
+            ),
+            "ks": uncertainty.ks_interval(ks, ks_variance, rarer),
         }
 
     def gains(self, bins: int = 10) -> list[Gain]:

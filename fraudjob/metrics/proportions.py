@@ -15,7 +15,12 @@ class Interval(NamedTuple):
 
 
 def wilson(successes: float, trials: float) -> Interval:
-    """Wilson's score interval, which keeps its width at shares of 0 and 1."""
+    """Wilson's score interval, which keeps its width at shares of 0 and 1.
+
+    No trials give the whole range, around a value of 0.
+    """
+    if successes == trials == 0:
+        return Interval(0.0, 0.0, 1.0)
     _check_counts(successes, trials)
     share, pull = float(successes / trials), Z95**2 / float(trials)
     centre = (share + pull / 2) / (1 + pull)

@@ -4,11 +4,16 @@ Weights are read as sampling weights: a row that stands for ten is still one obs
 multiplying all weights by a constant changes nothing.
 """
 
+import math
+
 import numpy as np
 
 from fraudjob.metrics.arrays import Floats
 from fraudjob.metrics.classes import ClassScores
-from fraudjob.metrics.proportions import wilson
+from fraudjob.metrics.proportions import Z95, wilson
+
+# The 97.5% point of KS for a useless score, in standard errors of the gap at the median.
+_KOLMOGOROV = 2.96
 
 
 def placements(scores: Floats, other: ClassScores) -> Floats:
@@ -57,12 +62,26 @@ def ks_variance(positives: ClassScores, negatives: ClassScores, threshold: float
     )
 
 
-def bounded_interval(value: float, variance: float, rarer_rows: int) -> tuple[float, float]:
-    """Wilson's interval for a share that has this variance, so it stays between 0 and 1.
+def auc_interval(auc: float, variance: float, rarer_rows: int) -> tuple[float, float]:
+    # A few rows often hold no badly placed one, so allow for one more in the middle of the ranks.
+    variance += (0.5 / rarer_rows) ** 2
+    return _wilson_around(auc, max(rarer_rows, auc * (1 - auc) / variance))
 
-    A perfect or constant score shows no variance at all; the rarer class's size then stands in.
-    """
-    spread = value * (1 - value)
-    trials = spread / variance if spread > 1e-12 and variance > 1e-24 else rarer_rows
+
+def average_precision_interval(
+    precision: float, variance: float, rarer_rows: int
+) -> tuple[float, float]:
+    variance += (precision / rarer_rows) ** 2  # with one more positive, which is missed
+    return _wilson_around(precision, precision * max(1 - precision, 1 / rarer_rows) / variance)
+
+
+def ks_interval(ks: float, variance: float, rarer_rows: int) -> tuple[float, float]:
+    """KS is the best of many gaps and so runs high; its interval reaches further down than up."""
+    error = math.sqrt(variance + 1 / rarer_rows**2)  # with one more row on the wrong side
+    return max(0.0, ks - _KOLMOGOROV * error), min(1.0, ks + Z95 * error)
+
+
+def _wilson_around(value: float, trials: float) -> tuple[float, float]:
+    """The interval of a share that has the figure's variance, which stays between 0 and 1."""
     _, low, high = wilson(value * trials, trials)
     return min(low, value), max(high, value)

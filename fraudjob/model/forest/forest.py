@@ -75,7 +75,7 @@ class Forest:
         return out
 
     def check_against(self, booster: Any, X: Any) -> None:
-        """Raise ValueError unless XGBoost gives the same margins and, on a sample, contributions."""
+        """Raise ValueError unless XGBoost agrees on all margins and a sample of contributions."""
         import xgboost
 
         booster = _native(booster)
@@ -117,7 +117,7 @@ def _native(booster: Any) -> "Booster":
 def _by_rows(
     fill: Callable[[Singles, int, Singles], None], matrix: NDArray[Any], out: Singles, block: int
 ) -> None:
-    """Share the rows among threads. Any other layout than the kernels' is copied a task at a time."""
+    """Share the rows among threads, converting other layouts one task's rows at a time."""
     blocks = -(-len(matrix) // block)
     rows = block * max(1, min(_BLOCKS_A_TASK, -(-blocks // thread_count())))
     ready = matrix.dtype == np.float32 and matrix.flags.f_contiguous

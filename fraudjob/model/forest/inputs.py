@@ -61,7 +61,7 @@ class Inputs:
         levels, codes = categorical
         known = _training_codes(record, levels, column.name)
         # A blank has the code -1, and so takes the last entry.
-        return np.array([*(known.get(level, np.nan) for level in levels), np.nan])[codes]
+        return np.take([*(known.get(level, np.nan) for level in levels), np.nan], codes)
 
 
 def _as_floats(column: Any) -> NDArray[Any]:

@@ -7,10 +7,13 @@ small tree on every row is more work on paper, but vector instructions do up to 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fraudjob.metrics.arrays import Flags, Integers
 from fraudjob.metrics.jit import kernel
 from fraudjob.model.forest.trees import Bytes, Singles, Trees, in_set, splits_by_level
+
+Cursors = NDArray[np.uint32]  # unsigned, so numba adds no test for a negative index
 
 BLOCK = 2048
 _LANE = 254  # thresholds that a byte can tell apart, beside a code for missing
@@ -121,7 +124,7 @@ def add_margins(trees: Trees, plan: Plan, columns: Singles, first: int, out: Sin
 
 
 @kernel
-def _encode(values: Singles, thresholds: Singles, size: int, at: Integers, codes: Bytes) -> None:
+def _encode(values: Singles, thresholds: Singles, size: int, at: Cursors, codes: Bytes) -> None:
     """A binary search, one step for all rows at a time so that no row waits for its last step."""
     for row in range(len(values)):
         at[row] = 0
@@ -179,7 +182,7 @@ def _add_leaves(values: Singles, places: Bytes, sums: Singles) -> None:
 
 @kernel
 def _walk(
-    trees: Trees, tree: int, columns: Singles, first: int, at: Integers, sums: Singles
+    trees: Trees, tree: int, columns: Singles, first: int, at: Cursors, sums: Singles
 ) -> None:
     """Any tree at all, on the values themselves: all rows go down one level at a time."""
     root, end = trees.roots[tree], trees.roots[tree + 1]

@@ -76,7 +76,7 @@ def read_trees(learner: Json) -> Trees:
 
     def column(key: str, dtype: DTypeLike) -> NDArray[Any]:
         values = np.fromiter(chain.from_iterable(tree[key] for tree in trees), dtype)
-        _require(len(values) == len(owner), f"{key} has the wrong length")
+        _require(len(values) == sizes.sum(), f"{key} has the wrong length")
         return values
 
     children = np.column_stack([column(f"{side}_children", np.int64) for side in ("left", "right")])

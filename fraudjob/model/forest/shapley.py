@@ -33,7 +33,7 @@ def quadrature(trees: Trees) -> Floats:
 def write_contributions(
     trees: Trees, rule: Floats, depth: int, columns: Singles, first: int, out: Singles
 ) -> None:
-    """Fill the features' columns of `out` for the rows from `first` on; `columns` is X transposed."""
+    """Fill `out`, but for the bias, for the rows from `first` on; `columns` is X transposed."""
     # The children of the split at level d have slots 2d + 1 and 2d + 2, and the root has slot 0.
     products = np.empty((2 * depth + 1, len(rule), BLOCK))
     ways = np.empty((depth + 1, BLOCK), np.uint8)
