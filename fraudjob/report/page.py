@@ -6,8 +6,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup
 
+from fraudjob.privacy import mask
 from fraudjob.report import plot
 from fraudjob.report.formats import FILTERS, MISSING
+from fraudjob.report.wording import OUTCOMES, RULES
 
 
 @cache
@@ -20,8 +22,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(FILTERS, svg=svg)
-    environment.globals.update(MISSING=MISSING, zip=zip)
+    environment.filters.update(FILTERS, svg=svg, mask=mask)
+    environment.globals.update(MISSING=MISSING, OUTCOMES=OUTCOMES, RULES=RULES, zip=zip)
     return environment
 
 

@@ -1,0 +1,114 @@
+"""One function for each page. Each renders from its record alone."""
+
+import json
+import posixpath
+from email.message import EmailMessage
+from typing import Any, NamedTuple
+
+from fraudjob.privacy import mask
+from fraudjob.report.curves import chosen_cut, decision_charts
+from fraudjob.report.mail import compose
+from fraudjob.report.page import render
+from fraudjob.report.screen import screen, title
+from fraudjob.report.trends import history_charts, results_charts, run_charts, timeline
+from fraudjob.report.wording import WORDS, Words
+from fraudjob.summary.model import Evaluation, FileEvaluation, ModelCard
+from fraudjob.summary.monitor import FileDrift
+from fraudjob.summary.run import Backtest, RunEntry, Summary
+
+
+class Rendered(NamedTuple):
+    report: str
+    mail: EmailMessage
+
+
+def render_run(summary: Summary, *, queue_csv: bytes | None = None) -> Rendered:
+    """`queue_csv` is attached only if the job's settings ask for it."""
+    words, performance = WORDS[summary.kind], summary.health.performance
+    # With no champion, the model that was turned down is all there is to show.
+    card = summary.model or summary.challenger
+    context: dict[str, Any] = {
+        "summary": summary,
+        "title": title(summary),
+        "screen": screen(summary),
+        "words": words,
+        "card": card,
+        "history": history_charts(summary.health),
+        "charts": {},
+    }
+    if card:
+        context |= _decision(card.test, words) | {"timeline": timeline(card)}
+    report = render(
+        "report/run.html",
+        trends=performance and results_charts(performance.periods, performance.auc_at_training),
+        settings=_settings(summary.settings),
+        draw=_profile_drawing(summary),
+        deep_profile=_link(summary.deep_profile, posixpath.dirname(summary.report)),
+        **context,
+    )
+    drawn = context["charts"] | context["history"]
+    charts = {name: drawn[name] for name in ("ks", "pr", "roc", "psi") if drawn.get(name)}
+    return Rendered(report, compose(summary, context, charts, report, queue_csv))
+
+
+def render_index(name: str, runs: list[RunEntry]) -> str:
+    """The page lies in out/, and each run's report path is relative to the job."""
+    runs = sorted(runs, key=lambda run: (run.started, run.run), reverse=True)
+    listed = [(run, _link(run.report, "out")) for run in runs]
+    return render("report/index.html", name=mask(name), runs=listed, charts=run_charts(runs[::-1]))
+
+
+def render_card(card: ModelCard, name: str, kind: str) -> str:
+    context = _decision(card.test, WORDS[kind])
+    return render(
+        "report/card.html", card=card, name=mask(name), timeline=timeline(card), **context
+    )
+
+
+def render_evaluation(evaluation: FileEvaluation) -> str:
+    return render("report/evaluation.html", **_decision(evaluation, WORDS[None]))
+
+
+def render_drift(drift: FileDrift) -> str:
+    return render("report/file_drift.html", drift=drift)
+
+
+def render_backtest(backtest: Backtest) -> str:
+    return render(
+        "report/backtest.html",
+        backtest=backtest,
+        words=WORDS[backtest.kind],
+        runs=[(run, run.report) for run in backtest.runs],
+        charts=run_charts(backtest.runs),
+        trends=results_charts(backtest.periods, None),
+    )
+
+
+def _decision(result: Evaluation, words: Words) -> dict[str, Any]:
+    charts = decision_charts(result, words)
+    return {"result": result, "words": words, "charts": charts, "cut": chosen_cut(result)}
+
+
+def _link(path: str | None, folder: str) -> str | None:
+    return path and posixpath.relpath(f"/{path}", f"/{folder}")
+
+
+def _settings(settings: dict[str, Any]) -> list[tuple[str, str]]:
+    """One line for each table of fraudjob.toml, without the keys that are unset."""
+
+    def line(table: dict[str, Any]) -> str:
+        given = {key: value for key, value in table.items() if value not in (None, [], {})}
+        pairs = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in given.items())
+        return mask("; ".join(pairs))
+
+    tables = {f"[{name}]": table for name, table in settings.items() if isinstance(table, dict)}
+    top = {key: value for key, value in settings.items() if not isinstance(value, dict)}
+    return [(name, line(table)) for name, table in ({"Job": top} | tables).items()]
+
+
+def _profile_drawing(summary: Summary) -> object:
+    if summary.profile is None and not any(file.profile for file in summary.files):
+        return None
+    from fraudjob.report.profile import FILTERS
+
+    return FILTERS

@@ -1,0 +1,175 @@
+"""The first screen: whether anyone must act, and a line each on data, queue, results and model."""
+
+import re
+from collections import Counter
+from datetime import date
+from typing import NamedTuple
+
+from fraudjob.findings import Finding
+from fraudjob.report.formats import clip, count, day, percent, period, plural, score
+from fraudjob.report.wording import WORDS
+from fraudjob.summary.run import Summary
+
+_MOST_FINDINGS = 8
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
+# A quoted name, such as "No. of cards", may hold a full stop that ends nothing.
+_SENTENCE = re.compile(r'(?:"[^"]*+"|[^"])*?[.!?](?=\s|$)')
+
+
+class Screen(NamedTuple):
+    verdict: str
+    cause: str
+    detail: str  # the rest of the finding that gave the cause
+    command: str | None
+    lines: list[tuple[str, str]]
+    others: list[Finding]  # every finding but the one that gave the cause
+
+
+def one_line(text: str) -> str:
+    """A file's name must not start a new mail header or steer a terminal."""
+    return _CONTROL.sub(" ", text).strip()
+
+
+def screen(summary: Summary) -> Screen:
+    described = {"Data": _data, "Queue": _queue, "Results": _results, "Model": _model}
+    lines = [(name, text) for name, describe in described.items() if (text := describe(summary))]
+    findings = summary.findings
+    lead = next((found for found in findings if found.level == summary.verdict), None)
+    if lead is None:
+        cause = "Nothing to do." if summary.verdict == "ok" else "See the report."
+        return Screen(summary.verdict, cause, "", None, lines, findings)
+    message = one_line(lead.message)
+    end = sentence.end() if (sentence := _SENTENCE.match(message)) else len(message)
+    others = [found for found in findings if found is not lead]
+    return Screen(lead.level, message[:end], message[end:].strip(), lead.command, lines, others)
+
+
+def headline(summary: Summary) -> str:
+    """A few words for the mail's subject and the list of runs."""
+    if summary.verdict != "ok":
+        return clip(screen(summary).cause.removesuffix("."), 120)
+    queue, parts = summary.queue, []
+    if queue and queue.scored:
+        parts.append(f"{count(queue.flagged) if queue.flagged else 'nothing'} to review")
+    if summary.model and summary.model.trained:
+        parts.append(f"new model v{summary.model.version}")
+    elif summary.challenger:
+        parts.append(f"model v{summary.challenger.version} not promoted")
+    if parts:
+        return ", ".join(parts)
+    for role, noun in (("events", "row"), ("labels", "label")):
+        if taken := sum(file.accepted for file in summary.files if file.role == role):
+            return f"{plural(taken, noun)} stored"
+    return "nothing new"
+
+
+def title(summary: Summary) -> str:
+    when = day(summary.clock or summary.started, year=False)
+    return one_line(f"[{summary.verdict.upper()}] {summary.name} {when}: {headline(summary)}")
+
+
+def first_screen(summary: Summary) -> str:
+    """As plain text, followed by any other findings that call for action."""
+    shown = screen(summary)
+    opening = f"{shown.verdict.upper()}. {shown.cause} {shown.detail}"
+    text = [_with_command(opening, shown.command)]
+    text += [f"{name:<9}{one_line(line)}" for name, line in shown.lines]
+    urgent = [found for found in shown.others if found.level != "info"]
+    return "\n".join(text + (["", findings_text(urgent)] if urgent else []))
+
+
+def findings_text(findings: list[Finding]) -> str:
+    text = []
+    for found in findings[:_MOST_FINDINGS]:
+        level = "Note" if found.level == "info" else found.level.capitalize()
+        text.append(_with_command(f"- {level}: {found.message}", found.command))
+    if len(findings) > _MOST_FINDINGS:
+        text.append(f"- and {count(len(findings) - _MOST_FINDINGS)} more in the report")
+    return "\n".join(text)
+
+
+def _with_command(message: str, command: str | None) -> str:
+    """Lines are left unwrapped, so that a command can be copied whole."""
+    if command and command not in message:
+        message = f"{message.strip()} To settle it: {command}"
+    return one_line(message)
+
+
+def _other_year(summary: Summary, when: date | None) -> bool:
+    return bool(when and summary.clock and when.year != summary.clock.year)
+
+
+def _data(summary: Summary) -> str:
+    new = [file for file in summary.files if not file.earlier and file.status != "repeat"]
+    read = [file for file in new if file.status != "refused"]
+    parts = []
+    if events := [file for file in read if file.role == "events"]:
+        text = f"{plural(len(events), 'file')}, {plural(sum(f.rows for f in events), 'row')}"
+        if usual := summary.health.usual_rows:
+            text += f" (usual {usual.name}: {count(usual.low)} to {count(usual.high)})"
+        parts.append(text)
+    if labels := [file for file in read if file.role == "labels"]:
+        parts.append(plural(sum(file.rows for file in labels), "label"))
+    if rejected := sum(file.rejected for file in read):
+        parts.append(f"{plural(rejected, 'row')} rejected")
+    if repeated := sum(file.repeated for file in read):
+        parts.append(f"{plural(repeated, 'row')} seen before")
+    fates = Counter("earlier" if file.earlier else file.status for file in summary.files)
+    told = {"held": "held", "refused": "refused", "repeat": "seen before", "earlier": "still held"}
+    parts += [f"{plural(fates[fate], 'file')} {text}" for fate, text in told.items() if fates[fate]]
+    if not new and summary.command == "run" and summary.verdict != "failed":
+        parts.insert(0, "No new file")
+    return "; ".join(parts)
+
+
+def _queue(summary: Summary) -> str:
+    queue = summary.queue
+    if queue is None or not queue.scored:
+        if any(file.anomalies for file in summary.files):
+            return "None without a model; rows are ranked by how unusual they are"
+        return "Nothing scored" if summary.files and summary.command == "run" else ""
+    if not queue.flagged:
+        return f"Nothing to review among {plural(queue.scored, 'scored row')}"
+    worth = "" if queue.value is None else f", worth {count(queue.value)}"
+    return f"{count(queue.flagged)} to review{worth}"
+
+
+def _results(summary: Summary) -> str:
+    performance, words = summary.health.performance, WORDS[summary.kind]
+    latest = performance.latest if performance else None
+    if latest is None:
+        waiting = summary.model and summary.verdict != "failed"
+        return "None yet: no scored rows have matured" if waiting else ""
+    span, parts = latest.span, []
+    if latest.recall:
+        caught = f"caught {percent(latest.recall.value)} of "
+        caught += plural(span.positives, words.positive, words.positives)
+        value = f", {percent(latest.value_caught.value)} of value" if latest.value_caught else ""
+        parts.append(caught + value)
+    else:
+        parts.append(f"no {words.positives} among {plural(span.rows, 'row')}")
+    right = latest.precision
+    parts.append(f"{percent(right.value)} of alerts were right" if right else "no alerts")
+    when = period(span.start, span.end, _other_year(summary, span.end)) or latest.name
+    return f"{when}: {'; '.join(parts)}"
+
+
+def _model(summary: Summary) -> str:
+    model, parts = summary.model, []
+    if model:
+        end = model.fitted.end
+        reach = f"to {day(end, _other_year(summary, end))}" if end else ""
+        parts.append(
+            f"v{model.version}{' (new)' * model.trained}, "
+            f"trained {reach or 'on ' + plural(model.fitted.rows, 'row')}, "
+            f"threshold {score(model.threshold)}"
+        )
+        if summary.scored_with not in (None, model.version):
+            parts.append(f"this run scored with v{summary.scored_with}")
+    elif summary.verdict != "failed":
+        parts.append("None yet")
+    if summary.challenger:
+        parts.append(f"v{summary.challenger.version} was trained and not promoted")
+    if model and (due := summary.next_retrain):
+        parts.append(f"next retrain {day(due, _other_year(summary, due))}")
+    return "; ".join(parts)
