@@ -92,6 +92,13 @@ Imbalance = Literal[
 ]
 
 
+def _refuse_unknown(given: Any, section: "type[Section]") -> Any:
+    for key in given if isinstance(given, dict) else ():
+        if key not in section.model_fields:
+            raise ValueError(f'unknown key "{key}"; the nearest is {_nearest(key, section)}')
+    return given
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -263,6 +270,9 @@ class Email(Section):
     ca_file: str | None = None
     attach_queue: bool = False
 
+    def recipients(self, verdict: str) -> list[str]:
+        return list(dict.fromkeys([*self.to, *getattr(self, f"on_{verdict}", ())]))
+
 
 class Retention(Section):
     reports: Duration | None = None
@@ -345,13 +355,6 @@ class Settings(Section):
         if self.training.retrain is None:
             return timedelta(days=7 if self.kind == "cards" else 30)
         return None if self.training.retrain == "manual" else self.training.retrain
-
-
-def _refuse_unknown(given: Any, section: type[Section]) -> Any:
-    for key in given if isinstance(given, dict) else ():
-        if key not in section.model_fields:
-            raise ValueError(f'unknown key "{key}"; the nearest is {_nearest(key, section)}')
-    return given
 
 
 def _nearest(key: str, section: type[Section]) -> str:
