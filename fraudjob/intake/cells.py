@@ -1,0 +1,72 @@
+"""Cells as text: what counts as blank, and one spelling for levels and identifiers."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+_ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#nv"]
+BLANKS = ["", "na", "n/a", "n.a.", "nan", "nat", "null", "(null)", "<null>", "<na>", "\\n"]
+BLANKS += ["(blank)", *_ERRORS]
+# Among numbers or dates these say "no value", but a category may have them as real levels.
+NO_VALUE = [*BLANKS, "none", "nil", "missing", "unknown", "-", "--", "\u2013", "\u2014", "?", "."]
+NO_VALUE += ["0000-00-00", "0000-00-00 00:00:00", "0001-01-01", "9999-12-31"]
+_BLANKS_AS_TYPED = sorted({case(b) for b in BLANKS for case in (str, str.upper)} | {"NaN", "Null"})
+_PADDING = " \t\r\n\x00\xa0\u2007\u202f\u3000\u200b\ufeff"
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Any column as text, with whole floats as their digits."""
+    if not cells.dtype.is_float():
+        return cells.cast(pl.String)
+    cell = pl.first().fill_nan(None)
+    whole = pl.when(cell == cell.floor()).then(cell).cast(pl.Int128, strict=False)
+    return evaluate(cells, pl.coalesce(whole.cast(pl.String), cell.cast(pl.String)))
+
+
+def evaluate(cells: pl.Series, expression: pl.Expr) -> pl.Series:
+    """`expression`, in which `pl.first()` stands for the cells."""
+    return cells.to_frame().select(expression.alias(cells.name)).to_series()
+
+
+def by_distinct(cells: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`read(cells)`, working on each distinct value once."""
+    distinct = cells.unique()
+    values = read(distinct)
+    if values.dtype == cells.dtype and values.equals(distinct):
+        return cells
+    return cells.replace_strict(distinct, values, return_dtype=values.dtype)
+
+
+def folded(cells: pl.Series) -> pl.Series:
+    """Lower case, single spaces, and one form for full-width and accented characters."""
+    text = pl.first().str.normalize("NFKC").str.replace_all(r"\x1b\[[0-9;]*m|[\u200b\ufeff]", "")
+    text = text.str.replace_all(r"[\s\x00-\x1f]+", " ").str.strip_chars().str.to_lowercase()
+    return evaluate(as_text(cells), text)
+
+
+def without(cells: pl.Series, blanks: list[str]) -> pl.Series:
+    blank = cells.is_in(blanks)
+    return cells.set(blank.fill_null(False), None) if blank.any() else cells
+
+
+def identifiers(cells: pl.Series) -> pl.Series:
+    """Verbatim but for padding."""
+    if cells.dtype.is_numeric():
+        return as_text(cells)
+    return without(as_text(cells).str.strip_chars(_PADDING), _BLANKS_AS_TYPED)
+
+
+def without_point(text: pl.Series) -> pl.Series:
+    """596.0 as 596: one blank cell makes pandas write a whole column of codes that way."""
+    if not text.str.ends_with(".0").any():
+        return text
+    return text.str.replace(r"^(-?[0-9]+)\.0$", "$1")
+
+
+def levels(cells: pl.Series) -> pl.Series:
+    return by_distinct(as_text(cells), lambda text: without_point(without(folded(text), BLANKS)))
+
+
+def shape(cell: str) -> str:
+    """A cell's form without its content: 1.234,50 as 9.999,99."""
+    return "".join("9" if c.isdigit() else "x" if c.isalpha() else c for c in cell.strip()[:30])

@@ -1,0 +1,168 @@
+"""Dates and times as people write them, read into UTC."""
+
+from datetime import date, datetime, timedelta
+
+import polars as pl
+
+from fraudjob.intake.cells import NO_VALUE, as_text, by_distinct, evaluate, folded
+from fraudjob.intake.numbers import read_numbers
+from fraudjob.intake.schema import Field, Order
+
+STAMP = pl.Datetime("us")
+_EPOCHS = {"epoch_s": 1e6, "epoch_ms": 1e3, "epoch_us": 1.0, "epoch_ns": 1e-3}  # in microseconds
+ELAPSED = {"seconds": 1e6, "minutes": 60e6, "hours": 3600e6, "days": 86400e6}
+_DIGITS = {"yyyymmddhhmmss": "", "yyyymmdd": "000000", "yyyymm": "01000000", "yyyy": "0101000000"}
+COUNTS = ("serial", *_EPOCHS, *ELAPSED, *_DIGITS)
+_SERIAL_1970 = 25569
+
+_MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august"]
+_MONTHS += ["september", "october", "november", "december"]
+_MONTH = {name[:n]: str(i) for i, name in enumerate(_MONTHS, 1) for n in (3, 4, 9)}
+_CLOCK = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>.+?)"
+    r"(?:(?:[t:_]|,? )(?P<h>[0-9]{1,2})[:.](?P<m>[0-9]{2})"
+    r"(?:[:.](?P<s>[0-9]{2})(?:[.,](?P<f>[0-9]+))?)? ?(?P<half>[ap]m)?"
+    r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<oh>[0-9]{1,2}):?(?P<om>[0-9]{2})?(?: utc)?)?)?$"
+)
+_Y, _N, _NAME = r"(?P<y>[0-9]{4}|[0-9]{2})", "[0-9]{1,2}", r"(?P<m>[a-z]{3,9})\.?"
+_DAY = rf"(?P<d>{_N})(?:st|nd|rd|th)?"
+_CLEAR_FORMS = [
+    rf"^(?P<y>[0-9]{{4}}) ?[-/.年] ?(?P<m>{_N}|[a-z]{{3,9}})(?:[-/.月] ?(?P<d>{_N})日?|月)?$",
+    r"^(?P<y>[0-9]{4})(?P<m>[0-9]{2})(?P<d>[0-9]{2})$",
+    rf"^{_DAY}[-/. ]*{_NAME}[-/, ]*{_Y}$",
+    rf"^{_NAME}[-/ ]?(?:{_DAY}[-/, ]+)?{_Y}$",
+    rf"^(?P<m>{_N})[-/](?P<d>)(?P<y>[0-9]{{4}})$",
+]
+_ORDERED_FORMS = {
+    "dmy": rf"^(?P<d>{_N})[-/.] ?(?P<m>{_N})[-/.] ?{_Y}$",
+    "mdy": rf"^(?P<m>{_N})[-/.] ?(?P<d>{_N})[-/.] ?{_Y}$",
+    "ymd": rf"^(?P<y>[0-9]{{2}})[-/.](?P<m>{_N})[-/.](?P<d>{_N})$",
+}
+NEEDS_ORDER = rf"^\s*(?:[A-Za-z]+,? )?{_N}[-/.] ?{_N}[-/.] ?[0-9]{{2}}"
+_ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d{}%H:%M:%S"}
+
+
+def to_utc(times: pl.Series, zone: str) -> pl.Series:
+    """An hour that the clocks repeat is its first pass; one that they skip moves an hour on."""
+    if zone == "UTC":
+        return times
+
+    def placed(local: pl.Expr) -> pl.Expr:
+        return local.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+
+    aware = pl.coalesce(placed(pl.first()), placed(pl.first() + timedelta(hours=1)))
+    return evaluate(times, aware.dt.convert_time_zone("UTC").dt.replace_time_zone(None))
+
+
+def _plausible(times: pl.Series) -> pl.Series:
+    within = pl.first().is_between(datetime(1850, 1, 1), datetime(2250, 1, 1))
+    return evaluate(times, pl.when(within).then(pl.first()))
+
+
+def _native(times: pl.Series, zone: str) -> pl.Series:
+    if getattr(times.dtype, "time_zone", None):
+        return _plausible(times.dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(STAMP))
+    return to_utc(_plausible(times.cast(STAMP, strict=False)), zone)
+
+
+def _days(text: pl.Series, order: Order | None) -> pl.Series:
+    """Each date as year-month-day, which may yet prove to be no day of the calendar."""
+    year = pl.col("y").cast(pl.Int32)
+    near = pl.when(year + 2000 <= date.today().year + 15).then(year + 2000).otherwise(year + 1900)
+    year = pl.when(pl.col("y").str.len_bytes() == 2).then(near).otherwise(year)
+    day = pl.col("d").replace("", None).fill_null("1")
+    joined = pl.concat_str(year, pl.col("m").replace(_MONTH), day, separator="-")
+    days = text.clear(len(text))
+    for form in [_ORDERED_FORMS[order], *_CLEAR_FORMS] if order else _CLEAR_FORMS:
+        if days.has_nulls() and text.str.contains(form).any():
+            found = text.str.extract_groups(form).struct.unnest().select(joined).to_series()
+            days = days.zip_with(days.is_not_null(), found)
+    return days
+
+
+def written(cells: pl.Series, order: Order | None, zone: str = "UTC") -> pl.Series:
+    """Dates in words or with separators; without an order, 03/04/2026 is null."""
+    found = folded(cells).str.extract_groups(_CLOCK).struct.unnest()
+    days = by_distinct(found["day"], lambda text: _days(text, order))
+    hour, minute, second, oh, om = (
+        pl.col(part).cast(pl.Int64).fill_null(0) for part in ("h", "m", "s", "oh", "om")
+    )
+    half = pl.col("half")
+    valid = (hour < 24) & (minute < 60) & (second <= 60) & (oh <= 14)
+    valid &= half.is_null() | (hour <= 12)
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    offset = (oh * 60 + om) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    micro = pl.col("f").str.pad_end(6, "0").str.slice(0, 6).cast(pl.Int64).fill_null(0)
+    clock = pl.duration(hours=hour, minutes=minute - offset, seconds=second, microseconds=micro)
+    midnight = days.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
+    times = _plausible(found.select(pl.when(valid).then(pl.lit(midnight) + clock)).to_series())
+    aware = found["utc"].is_not_null() | found["sign"].is_not_null()
+    return times.zip_with(aware, to_utc(times, zone))
+
+
+def counted(values: pl.Series, format: str, zone: str = "UTC") -> pl.Series:
+    """Dates that are numbers, in one of the formats in COUNTS."""
+    if format in _DIGITS:
+        text = as_text(values) + _DIGITS[format]
+        text = evaluate(text, pl.when(pl.first().str.len_bytes() == 14).then(pl.first()))
+        return _native(text.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False), zone)
+    value = pl.first()
+    if format == "serial":
+        micro = pl.when(value > 366).then(((value - _SERIAL_1970) * 86400).round() * 1e6)
+    elif format in _EPOCHS:
+        # A zero among epoch times is a placeholder, not a row from 1970.
+        micro = pl.when(value * _EPOCHS[format] >= 1e14).then(value * _EPOCHS[format])
+    else:
+        micro = value * ELAPSED[format]
+    micro = pl.when(micro.abs() < 1e16).then(micro.round()).cast(pl.Int64, strict=False)
+    return _native(evaluate(values, micro.cast(STAMP)), zone if format == "serial" else "UTC")
+
+
+def count_format(values: pl.Series) -> str | None:
+    """The format in which nearly all these numbers are calendar dates, if there is one."""
+    middle = values.median()
+    if not isinstance(middle, float):
+        return None
+    digits = [name for name in _DIGITS if len(name) == len(f"{middle:.0f}")]
+    epochs = [name for name, micro in _EPOCHS.items() if 3e14 < middle * micro < 5e15]
+    for format in [*digits, *epochs, "serial"]:
+        years = counted(values, format).dt.year().fill_null(0)
+        if years.is_between(1920, date.today().year + 40).sum() >= 0.98 * len(values):
+            return format
+    return None
+
+
+def read_dates(cells: pl.Series, field: Field, zone: str) -> tuple[pl.Series, pl.Series]:
+    """The times in UTC, and which cells held something that is no date."""
+    if cells.dtype.is_temporal():
+        times = _native(cells, zone)
+        return times, times.is_null() & cells.dt.year().is_between(2, 9998).fill_null(False)
+    if field.format in COUNTS:
+        numbers, _ = read_numbers(cells, Field(type="number", decimal=field.decimal))
+        if field.format in ("epoch_us", "epoch_ns", "yyyymmddhhmmss"):  # as long as card numbers
+            numbers = cells.cast(pl.Float64, strict=False)
+        times, cells = counted(numbers, field.format, zone), as_text(cells)
+    else:
+        cells = as_text(cells)
+        times = _by_pattern(cells, field.format, zone)
+    if times.null_count() == cells.null_count():
+        return times, times.is_null() & cells.is_not_null()
+    rest = (times.is_null() & cells.is_not_null()).arg_true()
+    # A user's pattern settles the order too, so a cell that departs from it is not given another.
+    order = field.order if field.format in (None, *COUNTS) else None
+    times = times.scatter(rest, by_distinct(cells[rest], lambda text: written(text, order, zone)))
+    unreadable = times.is_null() & cells.is_not_null()
+    rest = unreadable.arg_true()
+    return times, unreadable.scatter(rest, ~folded(cells[rest]).is_in(NO_VALUE))
+
+
+def _by_pattern(cells: pl.Series, pattern: str | None, zone: str) -> pl.Series:
+    """The user's pattern, or else the ISO form of the first cell, which is far the quickest."""
+    if pattern:
+        cells = cells.str.strip_chars()
+    else:
+        first = cells.drop_nulls().first()
+        if not isinstance(first, str) or len(first) not in _ISO or first[4] != "-":
+            return pl.Series(cells.name, dtype=STAMP).clear(len(cells))
+        pattern = _ISO[len(first)].format("T" if "T" in first else " ")
+    return _native(cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False), zone)

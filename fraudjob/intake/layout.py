@@ -1,0 +1,178 @@
+"""Where the table is on a page: below any title, above any totals and footer."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from fraudjob.errors import FileRefused
+from fraudjob.intake.cells import NO_VALUE
+from fraudjob.intake.schema import clean_name, name_key
+from fraudjob.intake.table import check_width
+
+HEAD_ROWS = 200
+FOOT_ROWS = 20
+Row = Sequence[str]  # trimmed cells, "" where blank
+
+_NUMBER = re.compile(r"[-+(\u2212]?[$€£¥]?\s?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s?[%$€£]?[-)]?")
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T].*)?")
+_TOTAL = re.compile(
+    r"(?i)(?:grand |sub-?)?(?:totals?|totale|sum|summe|gesamt|totaal|average|合计|总计|合計|итого)"
+    r"(?: g[eé]n[eé]ral| geral)?:?"
+)
+_FOOTER = re.compile(
+    r"(?i)(?:total|generated|exported|printed|created|source|notes?|report|page|end of|eof|"
+    r"trailer|rows?|records?|count|confidential)\b|\(?[\d,]+ (?:rows?|records?)\b|```|[#*]|-{3}"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: int  # index of the row of names
+    start: int  # index of the first row of data
+    names: list[str]  # "" for a column with no name, which is not read
+    hits: int  # names that the job knows
+    notes: list[str]
+
+
+def _filled(row: Row) -> list[str]:
+    return [cell for cell in row if cell]
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or _DATE.fullmatch(cell))
+
+
+def _is_wording(row: Row) -> bool:
+    """Names may be years or small numbers, but few of them, and never dates or decimals."""
+    values = [cell for cell in _filled(row) if _is_value(cell)]
+    small = all(cell.isdigit() and len(cell) <= 4 for cell in values)
+    return bool(_filled(row)) and small and len(values) < len(_filled(row)) / 2
+
+
+def _distinct(row: Row) -> int:
+    return len(set(_filled(row)))
+
+
+def _find_header(grid: Sequence[Row], known: Collection[str]) -> int | None:
+    hits = [
+        len({name_key(cell) for cell in _filled(row) if not _is_value(cell)}.intersection(known))
+        for row in (grid[: HEAD_ROWS // 2] if known else ())
+    ]
+    sizes = Counter(len(_filled(row)) for row in grid)
+    usual = max(sizes, key=lambda size: size * sizes[size], default=0)
+    wide = [i for i, row in enumerate(grid) if len(_filled(row)) > usual / 2]
+    if any(hits):
+        best = max(range(len(hits)), key=lambda i: (hits[i], i in wide, -i))
+        if best in wide or hits[best] > 1 or usual <= 2:
+            return best
+    # Export details may be as wide as a narrow table, but an empty row parts them from it.
+    for gap in reversed([i for i, row in enumerate(grid[:20]) if not _filled(row)]):
+        above = max((len(_filled(row)) for row in grid[:gap]), default=0)
+        below = [i for i in wide if i > gap]
+        if len(below) > gap and above <= 2 and _is_wording(grid[below[0]]):
+            if any(map(_is_value, grid[below[1]] if len(below) > 1 else ())):
+                wide = below
+            break
+    top = next((i for i in wide if len(_filled(grid[i])) > 2 or usual <= 2), None)
+    if top is None or not _is_wording(grid[top]):
+        return None
+    if top + 2 < len(grid) and _is_wording(grid[top + 1]) and any(map(_is_value, grid[top + 2])):
+        return top + (_distinct(grid[top + 1]) > _distinct(grid[top]))
+    return top
+
+
+def _is_units(row: Row, below: Sequence[Row]) -> bool:
+    """Words where the rows below have numbers, and no number of its own."""
+    if not below or any(re.search(r"\d\d|^\d", cell) for cell in row):
+        return False
+    worded = [
+        i
+        for i, cell in enumerate(row)
+        if (cell == "%" or cell.lower() not in NO_VALUE)
+        and sum(i < len(other) and _is_value(other[i]) for other in below) > len(below) / 2
+    ]
+    return len(worded) > 1 or (len(worded) == 1 and not row[0])
+
+
+def _with_groups(names: list[str], above: Row) -> list[str]:
+    """The upper row of a two-row header completes names that are blank or come twice."""
+    counts, group, joined = Counter(names), "", []
+    for name, upper in zip(names, [*above, *[""] * len(names)], strict=False):
+        group = upper or group
+        joined.append(f"{group} {name}" if name and counts[name] > 1 else name or upper)
+    return joined
+
+
+def unique_names(headers: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Clean names, the second "a" as "a (2)", and a note on each of those."""
+    check_width(len(headers))
+    names, notes, seen = [], [], Counter[str]()
+    for name in map(clean_name, headers):
+        seen[name_key(name)] += 1
+        if name and (count := seen[name_key(name)]) > 1:
+            notes.append(f'"{name}" heads more than one column; the later is "{name} ({count})".')
+            name = f"{name} ({count})"
+            seen[name_key(name)] += 1
+        names.append(name)
+    return names, notes
+
+
+def find_layout(
+    grid: Sequence[Row], lines: Sequence[int], known: Collection[str], header_line: int | None
+) -> Layout:
+    """`grid` is the top of the page, `lines` its rows' numbers, `known` the keys of known names."""
+    if not any(map(_filled, grid)):
+        raise FileRefused("the file is empty. Export it again.")
+    check_width(max(len(_filled(row)) for row in grid))
+    if header_line:
+        header = lines.index(header_line) if header_line in lines else None
+    else:
+        header = _find_header(grid, known)
+    if header is None or not _filled(grid[header]):
+        raise FileRefused(
+            f"no row of column names was found {f'on line {header_line}' if header_line else 'at the top'}. "
+            "Export it with a header, or set header_line under [source] to the header's line."
+        )
+    cells, start, notes = list(grid[header]), header + 1, []
+    if header and len(_filled(grid[header - 1])) > 1 and _is_wording(grid[header - 1]):
+        cells = _with_groups(cells, grid[header - 1])
+    if any(map(_filled, grid[:header])):
+        notes.append(f"The header is on line {lines[header]}; what is above it was passed over.")
+    below = [row for row in grid[start + 1 : start + 21] if _filled(row)]
+    if start < len(grid) and _is_units(grid[start], below):
+        notes.append(f"Line {lines[start]} holds units or descriptions, and was passed over.")
+        start += 1
+    names, twice = unique_names(cells)
+    for i, name in enumerate(names):
+        if not name and any(i < len(row) and row[i] for row in grid[start:]):
+            notes.append(f"Column {i + 1} has no name, and was passed over.")
+    hits = sum(name_key(name) in known for name in names if name)
+    return Layout(header, start, names, hits, notes + twice)
+
+
+def footer_rows(tail: Sequence[Row], head: Sequence[Row], width: int, *, ended: bool = True) -> int:
+    """How many of the last rows are totals, notes or blank. `ended`: the last line has its end."""
+    count = 0
+    for i in reversed(range(len(tail))):
+        if filled := _filled(tail[i]):
+            first, place = filled[0], list(tail[i]).index(filled[0])
+            # There is a chain of filling stations called Total.
+            a_level = sum(place < len(row) and row[place] == first for row in head) > 1
+            sums = all(_NUMBER.fullmatch(cell) or cell.lower() in NO_VALUE for cell in filled[1:])
+            apart = i > 0 and not _filled(tail[i - 1])
+            prose = " " in first and not _is_value(first) and (ended or apart or count > 0)
+            note = _FOOTER.match(first) or (prose and len(filled) == 1)
+            short = len(filled) <= 2 and len(filled) < width / 2 and not a_level
+            if not ((_TOTAL.fullmatch(first) and sums and not a_level) or (note and short)):
+                break
+        count += 1
+    return count
+
+
+def footer_note(tail: Sequence[Row], count: int, last_line: int) -> list[str]:
+    lines = [last_line - back for back in range(count) if _filled(tail[-1 - back])]
+    if not lines:
+        return []
+    place = f"Lines {lines[-1]} to {lines[0]} hold" if lines[1:] else f"Line {lines[0]} holds"
+    return [f"{place} totals or a footer, which were passed over."]

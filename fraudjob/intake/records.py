@@ -1,0 +1,91 @@
+"""Lines of delimited text as records, one by one: the careful way, for damaged blocks."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from fraudjob.intake.table import CUT_SHORT, MAX_CELL, MAX_LINE
+
+# The module's own limit would pass for a quoting fault; ours is checked on the cells.
+csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE))
+
+
+@dataclass(frozen=True)
+class Mended:
+    text: str  # well-formed records of the right width
+    lines: list[int]  # where each of them starts
+    rejects: list[tuple[int, str | None, str]]
+    used: int  # lines; the rest begin a record that goes on in the next block
+
+
+def split(line: str, separator: str) -> list[str]:
+    """One line's cells, read leniently."""
+    if '"' not in line:
+        return line.split(separator)
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=separator != " "))
+
+
+def record_at(lines: Sequence[str], start: int, separator: str) -> tuple[list[str] | None, int]:
+    """The cells of the record that starts here and its count of lines.
+
+    No cells where its quotes do not close; the count then says how far the search went.
+    """
+
+    def following() -> Iterator[str]:
+        size = 0
+        for i in range(start, len(lines)):
+            if i > start + 1 and (size := size + len(lines[i - 1]) + 1) > 2 * MAX_CELL:
+                return
+            yield lines[i] + "\n"
+
+    spaced = separator != " "
+    reader = csv.reader(following(), delimiter=separator, skipinitialspace=spaced, strict=True)
+    try:
+        return next(reader), reader.line_num
+    except csv.Error:
+        if reader.line_num == 1 and lines[start].count('"') % 2 == 0:
+            return split(lines[start], separator), 1  # text after a closing quote
+        return None, reader.line_num
+
+
+def mend(
+    lines: list[str], first: int, separator: str, names: list[str], *, last: bool, cut: bool
+) -> Mended:
+    """`cut`: the last of these lines is the file's last, and has no line end."""
+    width = len(names)
+    least = max(i for i, name in enumerate(names) if name) + 1
+    padding = f'{separator}" \t\xa0\x00'
+    good: list[str] = []
+    starts: list[int] = []
+    rejects: list[tuple[int, str | None, str]] = []
+    i = 0
+    while i < len(lines):
+        line, span, cause = lines[i], 1, None
+        if not line.strip(padding) and line.count('"') % 2 == 0:
+            i += 1
+            continue
+        if '"' in line or line.count(separator) != width - 1:
+            cells, span = record_at(lines, i, separator)
+            if cells is None and i + span == len(lines) and not last:
+                break
+            fits = cells and len(cells) >= least and not "".join(cells[width:]).strip()
+            # Two stray quotes make one cell of all the rows between them.
+            swallows = span > 1 and all(
+                part.count(separator) >= max(least - 1, 1) for part in lines[i : i + span]
+            )
+            if cells is None or swallows or (span > 1 and not fits):
+                span, cause = 1, "a quote is opened and not closed"
+            elif not fits:
+                cause = f"{len(cells)} field{'s' * (len(cells) != 1)} where the header has {least}"
+            else:
+                quoted = (cell.replace('"', '""') for cell in (cells + [""] * width)[:width])
+                line = separator.join(f'"{cell}"' if cell else "" for cell in quoted)
+            if cause and cut and i + 1 == len(lines) and len(cells or ()) < least:
+                cause = f"{CUT_SHORT}: {cause}"
+        if cause:
+            rejects.append((first + i, None, cause))
+        else:
+            good.append(line)
+            starts.append(first + i)
+        i += span
+    return Mended("\n".join([*good, ""]), starts, rejects, i)

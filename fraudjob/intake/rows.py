@@ -1,0 +1,155 @@
+"""A file's rows, typed and with their roles, and an account of those that could not be placed."""
+
+import difflib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+
+from fraudjob.columns import LINE, ColumnType
+from fraudjob.errors import FileRefused
+from fraudjob.findings import Finding
+from fraudjob.intake.columnar import open_frame
+from fraudjob.intake.convert import convert
+from fraudjob.intake.formats import open_table, refusing
+from fraudjob.intake.schema import Schema, inputs_with_roles, name_key, named_in, respell, spellings
+from fraudjob.intake.survey import survey
+from fraudjob.intake.table import BATCH_ROWS, Chunk, Table
+from fraudjob.settings import Settings
+
+Role = Literal["events", "labels"]
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: pl.DataFrame
+    rejects: pl.DataFrame  # line, column (or null), cause
+    unreadable: dict[str, tuple[int, int]]  # column: count and first line, in this batch's rows
+    schema: Schema
+    header: list[str]
+    notes: list[Finding]
+
+
+def read_rows(
+    path: Path, name: str, settings: Settings, schema: Schema, *, role: Role = "events"
+) -> Iterator[Batch]:
+    """At least one batch, all with the same columns. FileRefused may come after some batches."""
+    with refusing(name):
+        known = spellings([*schema, *named_in(settings)])
+        table = open_table(path, settings.source, known)
+        yield from batches(table, name, settings, schema, role, BATCH_ROWS)
+
+
+def read_frame(frame: Any, settings: Settings, schema: Schema) -> Batch:
+    """A polars or pandas frame, typed as a file would be. It may have no rows."""
+    with refusing("The frame"):
+        return next(batches(open_frame(frame), "The frame", settings, schema, "events", None))
+
+
+def batches(
+    table: Table, name: str, settings: Settings, schema: Schema, role: Role, size: int | None
+) -> Iterator[Batch]:
+    known = spellings([*schema, *named_in(settings)])
+    table = _renamed(table, [known.get(name_key(each), each) for each in table.names])
+    settings = respell(settings, [*schema, *table.names])
+    _check_header(table.names, settings, role)
+    wanted = _wanted(table.names, settings, role)
+    fields = survey(table, wanted, settings, schema)
+    columns = settings.columns
+    verbatim = {columns.id, columns.time, columns.label, columns.declined, *columns.keep}
+    read = [each for each in table.names if each in fields or each in verbatim]
+    plain = {each for each, field in fields.items() if field.type == "number"}
+    plain -= verbatim | {each for each in plain if fields[each].decimal == ","}
+    notes, count = list(table.notes), 0
+    for chunk in table.chunks(read, plain=plain):
+        notes += chunk.notes
+        for part in _parts(chunk, size):
+            typed = convert(part, fields, settings, labels=role == "labels")
+            count += len(part.cells) + len(part.rejects)
+            found = [
+                Finding(level="info", kind="layout", message=f"{name}: {note}", file=name)
+                for note in notes
+            ]
+            found += [
+                Finding(
+                    level="info",
+                    kind="infinite",
+                    message=f'{name}: "{column}" holds infinity, which is read as missing.',
+                    file=name,
+                    column=column,
+                )
+                for column in typed.infinite
+            ]
+            notes = []
+            grown = schema | fields
+            yield Batch(typed.rows, typed.rejects, typed.unreadable, grown, table.names, found)
+    if not count and role == "events":
+        raise FileRefused("it has a header and no rows. Export it again if it should have some.")
+
+
+def _parts(chunk: Chunk, size: int | None) -> Iterator[Chunk]:
+    if size is None or len(chunk.cells) <= size:
+        yield chunk
+        return
+    for start in range(0, len(chunk.cells), size):
+        yield Chunk(
+            chunk.cells.slice(start, size), chunk.rejects.clear() if start else chunk.rejects
+        )
+
+
+def _renamed(table: Table, names: list[str]) -> Table:
+    if names == table.names:
+        return table
+    theirs = dict(zip(names, table.names, strict=True))
+
+    def chunks(
+        columns: list[str], *, plain: Collection[str] = (), small: bool = False
+    ) -> Iterator[Chunk]:
+        asked = [theirs[name] for name in columns]
+        for chunk in table.chunks(asked, plain={theirs[name] for name in plain}, small=small):
+            chunk.cells.columns = [LINE, *columns]
+            yield chunk
+
+    return replace(table, names=names, chunks=chunks)
+
+
+def _check_header(names: list[str], settings: Settings, role: Role) -> None:
+    columns = settings.columns
+    needed = {"id": columns.id} | ({"time": columns.time} if role == "events" else {})
+    for key, name in needed.items():
+        if name and name not in names:
+            near = difflib.get_close_matches(name, names, n=1, cutoff=0.7)
+            hint = f' (the nearest is "{near[0]}")' if near else ""
+            raise FileRefused(
+                f'the {key} column "{name}" is not among its {len(names)} columns{hint}. '
+                f"Export it with that column, or correct {key} under [columns]."
+            )
+    keys = {name_key(name) for name in names}
+    for name in (columns.time, columns.label, columns.amount):
+        if name and name_key(f"{name} (2)") in keys:
+            raise FileRefused(f'two columns are headed "{name}". Rename or remove one of them.')
+
+
+def _wanted(names: list[str], settings: Settings, role: Role) -> dict[str, ColumnType | None]:
+    """The columns to type, each with the type that the settings give it, if any."""
+    columns = settings.columns
+    dated: dict[str, ColumnType | None] = {
+        name: "date" for name in (columns.time, settings.labels.reported) if name in names and name
+    }
+    if role == "labels":
+        return dated
+    given: dict[str | None, ColumnType] = {
+        name: "number" if format in ".," else "date" for name, format in columns.formats.items()
+    }
+    given |= dict.fromkeys(columns.entities, "text")
+    given.update(columns.types.items())
+    given |= {columns.amount: "number", columns.weight: "number"}
+    inputs = set(names if columns.features is None else columns.features) - set(columns.ignore)
+    inputs = inputs.union(inputs_with_roles(settings)) - {
+        columns.id,
+        columns.label,
+        columns.declined,
+    }
+    return {name: given.get(name) for name in names if name in inputs} | dated
