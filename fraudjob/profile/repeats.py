@@ -37,8 +37,8 @@ def copied_columns(rows: pl.DataFrame, columns: Columns) -> list[Copy]:
             copies.append(Copy(column=name, of=original, relabelled=False))
         elif 0 < column.distinct * _LEAST_ROWS_A_VALUE <= column.filled:
             # Whatever its values are called, a column is known by where each first occurs.
-            first_seen = pl.int_range(pl.len()).first().over("cell")
-            places = cells.to_frame("cell").select(first_seen).to_series()
+            first_seen = pl.col("index").min().over("cell")
+            places = cells.to_frame("cell").with_row_index().select(first_seen).to_series()
             original = grouped.setdefault(fingerprint(places), name)
             if original != name:
                 copies.append(Copy(column=name, of=original, relabelled=True))

@@ -1,0 +1,185 @@
+"""The profile's line charts and histograms."""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from itertools import accumulate
+from typing import NamedTuple
+
+from fraudjob.report.formats import compact, count, day, is_elapsed, month, percent
+from fraudjob.report.plot import Axis, Chart, Series, axis, text_width
+from fraudjob.summary import profile as records
+from fraudjob.summary.profile import ColumnProfile, Group, Hour, Period, Profile
+
+_HEIGHT = 190
+_ROOM = 280  # pixels, for the labels of an x axis
+
+
+class Classes(NamedTuple):
+    """What the page calls the two classes."""
+
+    positives: str
+    negatives: str
+
+
+def position(scale: records.Axis, value: float) -> float:
+    return math.asinh(value / scale.unit) if scale.scale == "log" else value
+
+
+def value_axis(scale: records.Axis, title: str = "") -> Axis:
+    """A stored axis, with as many round ticks as there is room for."""
+    low, high = position(scale, scale.low), position(scale, scale.high)
+    if scale.scale == "log":
+        first = math.floor(math.log10(scale.unit))
+        sizes = [10.0**power for power in range(first, first + 14)]
+        values = [0.0, *(sign * size for size in sizes for sign in (1, -1))]
+        title = f"{title} (log scale)" if title else "log scale"
+    else:
+        whole = scale.low % 1 == 0.5 and scale.high % 1 == 0.5
+        ticks = axis(scale.low, scale.high, most=6).ticks
+        values = [value for value, _ in ticks if not whole or value % 1 == 0]
+    kept: list[tuple[float, str]] = []
+    for value in values:
+        place, label = position(scale, value), compact(value)
+        if low <= place <= high and all(
+            other != label
+            and abs(place - at) * _ROOM / (high - low) > text_width(label + other) / 2 + 12
+            for at, other in kept
+        ):
+            kept.append((place, label))
+    return Axis(low, high, kept, title)
+
+
+def histogram(column: ColumnProfile, words: Classes) -> Chart | None:
+    if not (found := column.histogram):
+        return None
+    x, steps = value_axis(found.axis), len(found.rows)
+    edges = [x.low + (x.high - x.low) * step / steps for step in range(steps + 1)]
+    if sum(found.negatives) and sum(found.positives):
+        series = [
+            Series(edges, _shares(found.negatives), words.negatives, "blue", "steps"),
+            Series(edges, _shares(found.positives), words.positives, "orange", "steps", True),
+        ]
+    else:
+        series = [Series(edges, _shares(found.rows), kind="bars")]
+    alt = f"Share of rows by value; the median is {compact(column.quantiles['50'])}"
+    return Chart(alt, x, _from_zero(series, shares=True), series, height=160)
+
+
+def rows_over_time(profile: Profile) -> Chart | None:
+    if len(profile.by_time) < 2:
+        return None
+    x, days = _calendar(profile)
+    series = [Series(days, [period.rows for period in profile.by_time], tone="ink")]
+    alt = f"Rows by {profile.step}, at most {count(max(p.rows for p in profile.by_time))}"
+    return Chart(alt, x, _from_zero(series), series, height=_HEIGHT)
+
+
+def rate_over_time(profile: Profile) -> Chart | None:
+    if len(profile.by_time) < 2:
+        return None
+    return _rate(profile, *_calendar(profile), profile.by_time, f"by {profile.step}")
+
+
+def amount_over_time(profile: Profile, words: Classes) -> Chart | None:
+    if len(profile.by_time) < 2:
+        return None
+    return _amounts(*_calendar(profile), profile.by_time, words, f"by {profile.step}")
+
+
+def hours(profile: Profile, words: Classes) -> Chart | None:
+    if not profile.by_hour:
+        return None
+    found = {hour.hour: hour for hour in profile.by_hour}
+    day_long = [found.get(hour, Group(rows=0)) for hour in range(24)]
+    edges = range(25)
+    negatives, positives = [h.negatives for h in day_long], [h.positives for h in day_long]
+    if sum(negatives) and sum(positives):
+        series = [
+            Series(edges, _shares(negatives), words.negatives, "blue", "steps"),
+            Series(edges, _shares(positives), words.positives, "orange", "steps", True),
+        ]
+    else:
+        series = [Series(edges, _shares([hour.rows for hour in day_long]), kind="bars")]
+    y = _from_zero(series, shares=True)
+    return Chart("Share of rows in each hour of the day", _clock(), y, series, height=_HEIGHT)
+
+
+def amount_by_hour(profile: Profile, words: Classes) -> Chart | None:
+    middles = [hour.hour + 0.5 for hour in profile.by_hour]
+    return _amounts(_clock(), middles, profile.by_hour, words, "by hour of the day")
+
+
+def rate_by_order(profile: Profile) -> Chart | None:
+    blocks = profile.by_order
+    ends = accumulate(block.rows for block in blocks)
+    middles = [end - block.rows / 2 for end, block in zip(ends, blocks, strict=True)]
+    ticks = [tick for tick in axis(0, profile.rows).ticks if tick[0] <= profile.rows]
+    return _rate(profile, Axis(0, profile.rows, ticks, "row"), middles, blocks, "along the rows")
+
+
+def _rate(
+    profile: Profile, x: Axis, places: Sequence[float], groups: Sequence[Group], by: str
+) -> Chart | None:
+    if not profile.positives or not groups:
+        return None
+    # One positive in three rows would set the scale for all the rest.
+    rates = [group.rate if group.labelled >= 20 else None for group in groups]
+    if not any(rates):
+        return None
+    series = [
+        Series([x.low, x.high], [profile.rate] * 2, "all rows", "grey", dashed=True),
+        Series(places, rates, tone="orange"),
+    ]
+    alt = f"Share of positives {by}; {percent(profile.rate)} in all"
+    return Chart(alt, x, _from_zero(series, shares=True), series, height=_HEIGHT)
+
+
+def _amounts(
+    x: Axis, places: Sequence[float], groups: Sequence[Period | Hour], words: Classes, by: str
+) -> Chart | None:
+    lines = [
+        Series(places, [group.amount for group in groups], tone="ink"),
+        Series(places, [group.negative_amount for group in groups], words.negatives),
+        Series(places, [g.positive_amount for g in groups], words.positives, "orange", dashed=True),
+    ]
+    series = [line for line in lines if any(value is not None for value in line.y)]
+    if not series:
+        return None
+    return Chart(f"Median amount {by}", x, _from_zero(series), series, height=_HEIGHT)
+
+
+def _shares(counts: Sequence[int]) -> list[float]:
+    total = sum(counts)
+    return [rows / total for rows in counts]
+
+
+def _from_zero(series: Sequence[Series], *, shares: bool = False) -> Axis:
+    values = [0, *(value for line in series for value in line.y if value is not None)]
+    show = (lambda share: f"{share * 100:.3g}%") if shares else compact
+    return axis(min(values), max(values), show=show, most=4)
+
+
+def _clock() -> Axis:
+    return Axis(0, 24, [(hour, f"{hour:02}:00") for hour in range(0, 25, 6)])
+
+
+def _calendar(profile: Profile) -> tuple[Axis, list[float]]:
+    starts = [period.start for period in profile.by_time]
+    days = [(start - starts[0]) / timedelta(days=1) for start in starts]
+    # Ticks go on the periods nearest to even thirds, which gaps in the dates can bring together.
+    marks = [0]
+    for third in (1, 2, 3):
+        nearest = min(range(len(days)), key=lambda at: abs(days[at] - days[-1] * third / 3))
+        if days[nearest] - days[marks[-1]] > days[-1] / 4:
+            marks.append(nearest)
+    ticks = [(days[mark], _period_name(starts[mark], profile.step)) for mark in marks]
+    return Axis(0, days[-1], ticks), days
+
+
+def _period_name(start: datetime, step: str | None) -> str:
+    if step == "hour":
+        return f"{day(start, year=False)} {start:%H}h"
+    if step in ("day", "week") or is_elapsed(start):
+        return day(start, year=step == "week")
+    return month(start)
