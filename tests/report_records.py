@@ -73,44 +73,44 @@ def card(test=None, names=("amount", "terminal", "country"), clock=CLOCK, **chan
         )
         for end in (67, 60, 53)
     ]
-    fields = dict(
-        version=3,
-        threshold=0.097,
-        rule="ks",
-        inputs=names,
-        test=test,
-        train=figures(test),
-        created=clock,
-        fitted=span(120, 39, clock),
-        train_span=span(120, 53, clock),
-        test_span=span(45, 39, clock),
-        split="time" if clock else "stratified",
-        gap_days=7,
-        folds=folds,
-        search=[
+    fields = {
+        "version": 3,
+        "threshold": 0.097,
+        "rule": "ks",
+        "inputs": names,
+        "test": test,
+        "train": figures(test),
+        "created": clock,
+        "fitted": span(120, 39, clock),
+        "train_span": span(120, 53, clock),
+        "test_span": span(45, 39, clock),
+        "split": "time" if clock else "stratified",
+        "gap_days": 7,
+        "folds": folds,
+        "search": [
             Trial(
                 parameters={"eta": 0.1}, trees=90, average_precision=0.7, log_loss=0.01, chosen=True
             )
         ],
-        imbalance="none",
-        negatives_kept=0.5,
-        refitted=True,
-        seed=0,
-        alert_rate=0.01,
-        bands={"high": 0.097, "low": 0},
-        drivers=[Driver(name=name, column=name, share=1 / len(names)) for name in names],
-        left_out=[
+        "imbalance": "none",
+        "negatives_kept": 0.5,
+        "refitted": True,
+        "seed": 0,
+        "alert_rate": 0.01,
+        "bands": {"high": 0.097, "low": 0},
+        "drivers": [Driver(name=name, column=name, share=1 / len(names)) for name in names],
+        "left_out": [
             LeftOut(column=name, kind="leak", reason=f"{name} gives the label away.")
             for name in names
         ],
-        contest=Contest(
+        "contest": Contest(
             champion=2,
             rows=span(45, 39, clock),
             champion_figures=figures(test),
             challenger_figures=figures(test),
             difference=Estimate(value=0, low=-0.02, high=0.02),
         ),
-    )
+    }
     return ModelCard(**fields | changes)
 
 
@@ -171,21 +171,21 @@ def health(names, clock=CLOCK):
 
 
 def file(name="cards-0808.csv", status="scored", **changes):
-    fields = dict(rows=9_740, accepted=9_740, scored=9_740 * (status == "scored"))
+    fields = {"rows": 9_740, "accepted": 9_740, "scored": 9_740 * (status == "scored")}
     return FileAccount(name=name, status=status, sha256="ab" * 32, **fields | changes)
 
 
 def bare(findings=(), **changes):
-    fields = dict(
-        run="20180809-060000",
-        verdict=verdict_of(findings),
-        report="out/20180809-060000/report.html",
-        email="out/20180809-060000/email.eml",
-        name="cards",
-        kind="cards",
-        started=datetime(2018, 8, 9, 6),
-        findings=worst_first(findings),
-    )
+    fields = {
+        "run": "20180809-060000",
+        "verdict": verdict_of(findings),
+        "report": "out/20180809-060000/report.html",
+        "email": "out/20180809-060000/email.eml",
+        "name": "cards",
+        "kind": "cards",
+        "started": datetime(2018, 8, 9, 6),
+        "findings": worst_first(findings),
+    }
     return Summary(**fields | changes)
 
 
@@ -195,24 +195,26 @@ def ordinary(findings=(), names=("amount", "terminal", "country"), clock=CLOCK, 
         "on_held": ["data@example.com"],
         "sender": "job@example.com",
     }
-    fields = dict(
-        clock=clock,
-        files=[file()],
-        queue=Queue(
+    fields = {
+        "clock": clock,
+        "files": [file()],
+        "queue": Queue(
             scored=9_740,
             flagged=96,
             value=14_200.4,
             path="out/queue.csv",
             reasons=dict.fromkeys(names, 32),
         ),
-        labels=LabelCoverage(span=span(120, 0, clock), mature=1_000_000, unknown=12, unmatched=3),
-        model=card(names=names, clock=clock),
-        scored_with=3,
-        next_retrain=clock and (clock + timedelta(5)).date(),
-        health=health(names, clock),
-        settings=Settings(email=email, timezone="Europe/Paris").model_dump(mode="json"),
-        libraries={"xgboost": "3.2.0"},
-    )
+        "labels": LabelCoverage(
+            span=span(120, 0, clock), mature=1_000_000, unknown=12, unmatched=3
+        ),
+        "model": card(names=names, clock=clock),
+        "scored_with": 3,
+        "next_retrain": clock and (clock + timedelta(5)).date(),
+        "health": health(names, clock),
+        "settings": Settings(email=email, timezone="Europe/Paris").model_dump(mode="json"),
+        "libraries": {"xgboost": "3.2.0"},
+    }
     return bare(findings, **fields | changes)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from fraudjob.report.formats import compact, figure, number, percent, score
-from fraudjob.report.plot import Axis, Chart, Note, Series, axis
+from fraudjob.report.plot import Axis, Chart, Series, axis
 from fraudjob.report.wording import Words
 from fraudjob.summary.model import Curves, Cut, Evaluation
 
-_MOST_DECADES = 6
+_MOST_DECADES = 4
 _FEW_POINTS = 60
 
 
@@ -18,15 +18,11 @@ def chosen_cut(result: Evaluation) -> Cut | None:
 
 
 def decision_charts(result: Evaluation, words: Words) -> dict[str, Chart | None]:
-    curves = result.curves if result.ks is not None else None
-    drawable = curves if curves and curves.threshold else None
-    return {
-        "ks": drawable and _ks(result, drawable, words),
-        "pr": drawable and _precision_recall(result, drawable, words),
-        "roc": drawable and _roc(result, drawable, words),
-        "scores": _scores(result, words),
-        "calibration": _calibration(result, words),
-    }
+    charts = {"scores": _scores(result, words), "calibration": _calibration(result, words)}
+    curves = result.curves
+    for name, draw in {"ks": _ks, "pr": _precision_recall, "roc": _roc}.items():
+        charts[name] = draw(result, curves, words) if curves and curves.threshold else None
+    return charts
 
 
 def _shares(title: str = "", high: float = 1) -> Axis:
@@ -42,7 +38,7 @@ def _scale(
         return axis(low, high, title, show), float
     last = math.ceil(math.log10(high))
     first = math.floor(math.log10(min(value for value in values if value > 0)))
-    first = max(first, min(last - _MOST_DECADES, math.floor(math.log10(typical))))
+    first = max(first, min(last - _MOST_DECADES, math.floor(math.log10(typical)) - 1))
     powers = range(last, first - 1, -math.ceil((last - first) / 4))
     ticks = [(float(power), show(10.0**power)) for power in powers]
     scale = Axis(first, last, ticks, f"{title} (log scale)")
@@ -55,9 +51,11 @@ def _ks(result: Evaluation, curves: Curves, words: Words) -> Chart:
     if result.ks_threshold in curves.threshold:
         best = curves.threshold.index(result.ks_threshold)
     middle = next((i for i, rate in enumerate(curves.false_positive_rate) if rate >= 0.5), -1)
+    # Half of the negatives may share a score of exactly 0, which has no logarithm.
+    typical = curves.threshold[middle] or min(filter(None, curves.threshold), default=0)
     cut = chosen_cut(result)
     shown = [*curves.threshold, *([cut.threshold] if cut else [])]
-    scale, place = _scale(shown, curves.threshold[middle], "Score threshold", compact)
+    scale, place = _scale(shown, typical, "Score threshold", compact)
     x = [place(threshold) for threshold in curves.threshold]
 
     def line(shares: list[float]) -> tuple[list[float], list[float]]:
@@ -66,19 +64,19 @@ def _ks(result: Evaluation, curves: Curves, words: Words) -> Chart:
             return x, shares
         return [v for v in x for _ in "xx"][1:], [v for v in shares for _ in "yy"][:-1]
 
+    text = f"KS {figure(result.ks)} at {score(curves.threshold[best])}"
     gap = [curves.false_positive_rate[best], curves.recall[best]]
     series = [
         Series(*line(curves.recall), words.positives.capitalize(), "orange"),
-        Series(*line(curves.false_positive_rate), words.negatives.capitalize(), dashed=True),
-        Series([x[best]] * 2, gap, tone="ink"),
+        Series(*line(curves.false_positive_rate), words.good, dashed=True),
+        Series([x[best]] * 2, gap, text, "ink"),
         Series([x[best]] * 2, gap, tone="ink", kind="dots"),
     ]
-    if cut and cut.threshold != curves.threshold[best]:
+    if cut and score(cut.threshold) != score(curves.threshold[best]):
         label = f"Threshold in use, {score(cut.threshold)}"
-        series.insert(2, Series([place(cut.threshold)] * 2, [0, 1], label, "grey", dashed=True))
-    text = f"KS {figure(result.ks)} at {score(curves.threshold[best])}"
+        series.append(Series([place(cut.threshold)] * 2, [0, 1], label, "grey", dashed=True))
     alt = f"KS chart: {text}" + (f", band: {result.ks_band}" if result.ks_band else "")
-    return Chart(alt, scale, _shares("Flagged"), series, notes=[Note(x[best], sum(gap) / 2, text)])
+    return Chart(alt, scale, _shares("Flagged"), series)
 
 
 def _precision_recall(result: Evaluation, curves: Curves, words: Words) -> Chart:
@@ -121,7 +119,7 @@ def _scores(result: Evaluation, words: Words) -> Chart | None:
         scale, edges = Axis(0, len(widths), ticks, "Score (uneven bins)"), [*range(len(edges))]
     series = [
         Series(edges, histogram.positives, words.positives.capitalize(), "orange", "steps"),
-        Series(edges, histogram.negatives, words.negatives.capitalize(), "blue", "steps", True),
+        Series(edges, histogram.negatives, words.good, "blue", "steps", True),
     ]
     return Chart(
         f"Distribution of scores for {words.positives} and for {words.negatives}",

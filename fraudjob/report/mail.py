@@ -28,7 +28,7 @@ def compose(
     queue_csv: bytes | None,
 ) -> EmailMessage:
     email = Email.model_validate(summary.settings.get("email", {}))
-    domain = parseaddr(email.sender)[1].rpartition("@")[2]
+    domain = parseaddr(_spelt_for_dns(email.sender))[1].rpartition("@")[2]
     domain = domain if domain and domain.isascii() else "localhost"
     # The same run always gets the same id, so a mail sent again after a crash is seen as a copy.
     token = hashlib.sha256(f"{summary.name} {summary.run} {summary.started}".encode()).hexdigest()
@@ -74,13 +74,22 @@ def _headed(summary: Summary, email: Email, message_id: str) -> EmailMessage:
     mail = EmailMessage()
     # A name that looks like an encoded word would be decoded, line breaks and all.
     mail["Subject"] = title(summary).replace("=?", "=\N{WORD JOINER}?")
-    mail["From"] = email.sender
+    mail["From"] = _spelt_for_dns(email.sender)
     if recipients := dict.fromkeys([*email.to, *extra.get(summary.verdict, [])]):
-        mail["To"] = ", ".join(recipients)
+        mail["To"] = ", ".join(map(_spelt_for_dns, recipients))
     mail["Date"] = format_datetime(_in_zone(summary))
     mail["Message-ID"] = message_id
     mail["Auto-Submitted"] = "auto-generated"
     return mail
+
+
+def _spelt_for_dns(address: str) -> str:
+    """A header may not encode a domain as it does other words."""
+    domain = parseaddr(address)[1].rpartition("@")[2]
+    try:
+        return address.replace(f"@{domain}", f"@{domain.encode('idna').decode()}")
+    except UnicodeError:  # left for the server to refuse
+        return address
 
 
 def _in_zone(summary: Summary) -> datetime:

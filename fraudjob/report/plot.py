@@ -56,14 +56,6 @@ class Band(NamedTuple):
     label: str = ""
 
 
-class Note(NamedTuple):
-    """Text beside a point, on whichever side has room."""
-
-    x: float
-    y: float
-    text: str
-
-
 @dataclass(frozen=True)
 class Chart:
     alt: str  # what the chart shows, with its figures, for those who cannot see it
@@ -71,7 +63,6 @@ class Chart:
     y: Axis
     series: Sequence[Series]
     band: Band | None = None
-    notes: Sequence[Note] = ()
     height: int = 240
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
-from fraudjob.report.formats import clip, compact, day, figure, month, number
+from fraudjob.report.formats import clip, compact, count, day, figure, month, number
 from fraudjob.report.plot import Axis, Band, Chart, Series, Tone, axis
 from fraudjob.summary.base import Estimate, Span
 from fraudjob.summary.model import ModelCard
@@ -19,7 +19,7 @@ Points = Sequence[tuple[date, float | None]]
 
 def history_charts(health: Health) -> dict[str, Chart | None]:
     def usual(found: Usual | None) -> Band | None:
-        return found and Band(found.low, found.high, f"Usual {found.name}")
+        return Band(found.low, found.high, f"Usual {found.name}") if found else None
 
     days = health.history
     # The usual volume is that of a whole run's rows, which a chart by day may not be showing.
@@ -54,9 +54,10 @@ def _trend(
     x, y = [when.toordinal() for when, _ in known], [value for _, value in known]
     if len(set(x)) < 2:
         return None
-    series = [Series(x, y), Series(x[-1:], y[-1:], f"Latest: {show(y[-1])}", kind="dots")]
-    alt = f"{name} from {day(known[0][0])} to {day(known[-1][0])}; latest {show(y[-1])}"
-    scale = axis(0, max(*y, band.high if band else 0), show=show, most=4)
+    latest = count(y[-1]) if show is compact else show(y[-1])
+    series = [Series(x, y), Series(x[-1:], y[-1:], f"Latest: {latest}", kind="dots")]
+    alt = f"{name} from {day(known[0][0])} to {day(known[-1][0])}; latest {latest}"
+    scale = axis(0, max(*y, 1.15 * band.high if band else 0), show=show, most=5)
     return Chart(alt, _dates(x[0], x[-1]), scale, series, band, height=_HEIGHT)
 
 
@@ -85,8 +86,8 @@ def results_charts(
         known = [one for one in found if one]
         if len(known) < 2:
             return None
-        x, y = range(len(found)), [one and one.value for one in found]
-        spread = [one and (one.low, one.high) for one in found]
+        x, y = range(len(found)), [one.value if one else None for one in found]
+        spread = [(one.low, one.high) if one else None for one in found]
         series = [Series(x, y), Series(x, y, "With 95% interval", kind="dots", spread=spread)]
         side = axis(0, max(one.high for one in known), show=_percent, most=5)
         if name == "ROC AUC":

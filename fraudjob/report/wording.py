@@ -7,6 +7,7 @@ class Words(NamedTuple):
     positive: str
     positives: str
     negatives: str
+    good: str  # the negatives, short enough for a legend
     rows: str
     rate: str
     period: str
@@ -14,10 +15,14 @@ class Words(NamedTuple):
 
 WORDS: dict[str | None, Words] = {
     "cards": Words(
-        "fraud", "frauds", "genuine transactions", "transactions", "fraud rate", "period"
+        "fraud", "frauds", "genuine transactions", "Genuine", "transactions", "fraud rate", "period"
     ),
-    "loans": Words("bad loan", "bad loans", "good loans", "loans", "bad rate", "vintage"),
-    None: Words("positive", "positives", "negatives", "rows", "positive rate", "period"),
+    "loans": Words(
+        "bad loan", "bad loans", "good loans", "Good loans", "loans", "bad rate", "vintage"
+    ),
+    None: Words(
+        "positive", "positives", "negatives", "Negatives", "rows", "positive rate", "period"
+    ),
 }
 
 RULES = {

@@ -1,0 +1,57 @@
+from datetime import datetime
+
+from report_records import HELD, awkward, bare, card, file, ordinary
+
+from fraudjob.findings import Finding
+from fraudjob.report import first_screen, headline
+
+
+def test_an_ordinary_day():
+    assert first_screen(ordinary()).splitlines() == [
+        "OK. Nothing to do.",
+        "Data     1 file, 9,740 rows (usual Wednesday: 9,400 to 9,800)",
+        "Queue    96 to review, worth 14,200",
+        "Results  26 Jul to 1 Aug: caught 72% of 560 frauds, 87% of value; "
+        "62% of alerts were right",
+        "Model    v3, trained to 30 Jun, threshold 0.097; next retrain 13 Aug",
+    ]
+
+
+def test_a_bad_day_opens_with_the_cause_and_the_command():
+    drifted = Finding(level="attention", kind="drift", message="The score moved.")
+    first, *rest = first_screen(ordinary([drifted, HELD])).splitlines()
+    assert first.startswith('HELD. cards-0808.csv, column "amount": values are 100 times')
+    assert first.endswith("fraudjob release cards-0808.csv")
+    assert rest[-1] == "- Attention: The score moved."
+
+
+def test_a_failed_run_claims_nothing_about_data_or_model():
+    assert first_screen(awkward()["failed"]) == "FAILED. The folder inbox cannot be read."
+
+
+def test_a_full_stop_in_a_name_does_not_end_the_headline():
+    message = 'In a.csv, "No. of cards" rose by 1.5 times. Check the export.'
+    summary = bare([Finding(level="attention", kind="drift", message=message)])
+    assert headline(summary) == 'In a.csv, "No. of cards" rose by 1.5 times'
+
+
+def test_a_file_held_last_week_is_not_todays_data():
+    text = first_screen(ordinary([HELD], files=[file(status="held", earlier=True)], queue=None))
+    assert "Data     No new file; 1 file still held" in text
+
+
+def test_a_retraining_day_says_which_model_scored():
+    summary = ordinary(model=card(version=4, trained=True))
+    assert headline(summary) == "96 to review, new model v4"
+    assert "v4 (new)" in first_screen(summary)
+    assert "this run scored with v3" in first_screen(summary)
+
+
+def test_a_model_trained_to_another_year_says_so():
+    summary = ordinary(model=card(clock=datetime(2016, 8, 8)))
+    assert "trained to 30 Jun 2016" in first_screen(summary)
+
+
+def test_a_file_name_cannot_steer_the_terminal():
+    finding = HELD.model_copy(update={"message": "a\x1b[2J\nOK.csv is held."})
+    assert first_screen(bare([finding])).startswith("HELD. a [2J OK.csv is held.")
