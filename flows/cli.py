@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from fraudjob.errors import UsageError
+from fraudjob.errors import FraudjobError, UsageError, explain
 
 from . import file_commands as files
 from . import flow_commands as flows
@@ -61,12 +61,12 @@ def execute(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         answer = _refusal("Interrupted. The next run finishes the work.", _INTERRUPTED)
     except Exception as error:
-        from .failure import exit_status_of, explain
         from .terminal import debugging
 
         if debugging():
             raise
-        answer = _refusal(explain(error), exit_status_of(error))
+        status = error.exit_status if isinstance(error, FraudjobError) else 1
+        answer = _refusal(explain(error), status)
     if answer is None:
         return 0
     _print(answer, as_json="--json" in arguments)

@@ -23,7 +23,6 @@ HeldFile = Annotated[str, Parameter(help="The file's name, as `status` lists it.
 def status(*, job: Job = HERE, json: Json = False) -> Answer:
     """Show the last runs, held files, unsent mail, model, labels and next run."""
     from fraudjob.job.status import status
-
     from fraudjob.settings import load_settings
 
     from . import show

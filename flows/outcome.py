@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from .failure import explain
+from fraudjob.errors import FraudjobError
 
 T = TypeVar("T")
 
@@ -23,7 +23,16 @@ def attempt(work: Callable[[], T]) -> Future[T]:
     return outcome
 
 
+def prefect_trouble(error: BaseException) -> str:
+    """An HTTP error's own text holds the URL, which may hold a password."""
+    if isinstance(error, FraudjobError):
+        return str(error)
+    if response := getattr(error, "response", None):
+        return f"The server answered with status {response.status_code}."
+    return f"The cause: {getattr(error, 'strerror', None) or type(error).__name__}."
+
+
 def note_trouble(error: BaseException) -> None:
     logging.getLogger("fraudjob").warning(
-        "Prefect is not recording this run; the work goes on without it. %s", explain(error)
+        "Prefect is not recording this run; the work goes on without it. %s", prefect_trouble(error)
     )

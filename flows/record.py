@@ -18,11 +18,11 @@ from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
 from prefect.states import Cancelled, Completed, Failed
 
+from fraudjob.errors import UsageError, explain
 from fraudjob.privacy import mask
 from fraudjob.summary.base import Record
 from fraudjob.summary.run import Summary
 
-from .failure import exit_status_of, explain
 from .outcome import attempt, awaited, note_trouble
 from .show import describe
 from .tasks import as_task
@@ -30,7 +30,7 @@ from .terminal import SafeFormatter, set_up_logging
 from .work import FlowName, exit_status, work_of
 
 CATCH_UP = "catch-up"
-EXIT_LABEL, REPORT_LABEL = "fraudjob.exit-status", "fraudjob.report"
+USAGE_LABEL, REPORT_LABEL = "fraudjob.wrong-usage", "fraudjob.report"
 _SHOWN_LINES = 60
 
 
@@ -51,7 +51,7 @@ def perform(name: FlowName, job: Path, **options: Any) -> State[None]:
     if error := outcome.exception():
         if not caller:
             logging.getLogger("fraudjob").error(explain(error))
-        _label(flow_run, {EXIT_LABEL: exit_status_of(error)})
+        _label(flow_run, {USAGE_LABEL: isinstance(error, UsageError)})
         return Failed(message=explain(error))
     return _publish(flow_run, job, outcome.result())
 
@@ -62,11 +62,10 @@ def _publish(flow_run: FlowRun, job: Path, result: Record) -> State[None]:
     block = "\n".join(f"    {line}" for line in lines[:_SHOWN_LINES])
     key = re.sub("[^a-z0-9]+", "-", f"verdict-{mask(job.name)}".lower())
     create_markdown_artifact(block, key=key, description="Verdict")
-    status = exit_status(result)
-    _label(flow_run, {EXIT_LABEL: status, REPORT_LABEL: getattr(result, "report", "")})
+    _label(flow_run, {REPORT_LABEL: getattr(result, "report", "")})
     if not isinstance(result, Summary) or result.verdict == "ok":
         return Completed(message=lines[0])
-    state = Failed if status else Completed
+    state = Failed if exit_status(result) else Completed
     return state(name=result.verdict.title(), message=lines[0])
 
 

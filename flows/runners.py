@@ -12,7 +12,7 @@ from fraudjob.errors import FraudjobError
 from fraudjob.settings import Settings
 
 from . import deployments
-from .failure import explain
+from .outcome import prefect_trouble
 from .schedule import next_run
 from .server import Server, announce, is_up
 
@@ -29,7 +29,7 @@ def keep_serving(jobs: dict[Path, Settings], server: Server | None) -> None:
         raise
     except Exception as error:
         raise FraudjobError(
-            f"The Prefect server cannot be used. {explain(error)} "
+            f"The Prefect server cannot be used. {prefect_trouble(error)} "
             "Check PREFECT_API_URL and its credentials, if you set them."
         ) from None
 

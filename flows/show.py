@@ -81,8 +81,7 @@ def _summary(summary: Summary, job: Path) -> str:
     report = job / summary.report if summary.report else None
     queue = job / summary.queue.path if summary.queue else None
     return _paragraphs(
-        str(first_screen(summary)).splitlines(),
-        _findings([finding for finding in summary.findings if finding.level != "info"]),
+        first_screen(summary).splitlines(),
         _paths(report=report, queue=queue),
     )
 

@@ -8,9 +8,8 @@ from typing import ParamSpec, TypeVar
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from fraudjob.errors import FraudjobError, SourceUnreachable
+from fraudjob.errors import FraudjobError, SourceUnreachable, explain
 
-from .failure import explain
 from .outcome import attempt, note_trouble
 
 P = ParamSpec("P")

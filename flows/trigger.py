@@ -11,7 +11,7 @@ from fraudjob.settings import load_settings
 from fraudjob.summary.base import Record
 
 from . import server as servers
-from .failure import explain
+from .outcome import prefect_trouble
 from .work import FlowName, record_of
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def trigger(name: FlowName, job_dir: Path, parameters: dict[str, Any]) -> Record
     from prefect.exceptions import ObjectNotFound
 
     from .deployments import deployment_name
-    from .record import EXIT_LABEL, REPORT_LABEL
+    from .record import REPORT_LABEL, USAGE_LABEL
 
     try:
         with get_client(sync_client=True) as client:
@@ -51,14 +51,14 @@ def trigger(name: FlowName, job_dir: Path, parameters: dict[str, Any]) -> Record
         raise not_served from None
     except (HTTPError, RuntimeError) as error:
         raise FraudjobError(
-            f"The Prefect server does not answer. {explain(error)} "
+            f"The Prefect server does not answer. {prefect_trouble(error)} "
             "`fraudjob status` shows whether the run took place."
         ) from None
     assert flow_run.state is not None
     report = flow_run.labels.get(REPORT_LABEL)
     if report and (path := (job_dir / str(report)).with_name("summary.json")).exists():
         return record_of(name).model_validate_json(path.read_bytes())
-    refusal = UsageError if flow_run.labels.get(EXIT_LABEL) == 2 else FraudjobError
+    refusal = UsageError if flow_run.labels.get(USAGE_LABEL) else FraudjobError
     raise refusal(flow_run.state.message or f"The run ended as {flow_run.state.name}.")
 
 

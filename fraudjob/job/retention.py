@@ -27,7 +27,9 @@ def tidy(job: OpenJob) -> None:
 def _tidy_reports(job: OpenJob, before: datetime) -> None:
     needed = {letter.run for letter in outbox.unsent(job.ledger)} | _awaited_runs(job)
     for run in job.ledger.runs()[1:]:
-        if run.started >= before or run.name in needed or not (run.entry and run.entry.report):
+        # The report of a run that trained is part of that model's audit.
+        kept = run.started >= before or run.name in needed or run.trained
+        if kept or not (run.entry and run.entry.report):
             continue
         # The folder goes first, so that a removal that was cut short is taken up again.
         if (folder := job.dir / "out" / run.name).exists():
