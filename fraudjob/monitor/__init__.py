@@ -5,6 +5,7 @@ from fraudjob.monitor.arrival import Arrival, Tally, merge_tallies, tally
 from fraudjob.monitor.checks import check_file, check_lateness
 from fraudjob.monitor.drift import judge
 from fraudjob.monitor.reference import Counts, Reference, Watched, count, freeze, merge_counts
+from fraudjob.monitor.results import results_by_period
 
 __all__ = [
     "Arrival",
@@ -20,5 +21,6 @@ __all__ = [
     "judge",
     "merge_counts",
     "merge_tallies",
+    "results_by_period",
     "tally",
 ]

@@ -127,12 +127,7 @@ def _finding(
 
 
 def _repeats(arrival: Arrival, usual: Sequence[Arrival], settings: Settings) -> Iterator[Finding]:
-    if not arrival.rows:
-        level: Level = "info" if sum(not file.rows for file in usual) >= 2 else "attention"
-        message = f"{arrival.name} has no rows. Unless there was no business, ask for it again."
-        yield _finding(arrival, level, "empty_file", message)
-        return
-    share = arrival.repeated / arrival.rows
+    share = arrival.repeated / max(arrival.rows, 1)
     seen = f"{arrival.name} has repeated rows: {arrival.repeated:,} of {arrival.rows:,}"
     before = [file.repeated / file.rows for file in usual[-10:] if file.rows]
     alike = [earlier >= share / 2 for earlier in before]
@@ -151,7 +146,7 @@ def _repeats(arrival: Arrival, usual: Sequence[Arrival], settings: Settings) -> 
             advice = "Only their labels can change. If new rows were due, ask for the right file."
         message = f"{seen}, against a usual {percent(max(before, default=0))} at most. {advice}"
         # The first file has no usual, and a book that lists a loan twice may always do so.
-        level = "attention" if usual or share >= 0.05 else "info"
+        level: Level = "attention" if usual or share >= 0.05 else "info"
         yield _finding(arrival, level, "repeated_rows", message)
 
 

@@ -105,7 +105,7 @@ def _column(bins: Bins, reference: Reference, counts: Counts, level: float) -> C
         p_value=p_value,
         ks=None if bins.edges is None else binned_ks(*fine),
         jensen_shannon=jensen_shannon(then, now),
-        wasserstein=None if bins.edges is None else _finite(binned_wasserstein(*fine, bins.edges)),
+        wasserstein=None if bins.edges is None else finite(binned_wasserstein(*fine, bins.edges)),
         importance=watched.importance,
         bins=[bins.names[slot] for slot in used],
         reference=(then[used] / then.sum()).round(6).tolist(),
@@ -114,7 +114,7 @@ def _column(bins: Bins, reference: Reference, counts: Counts, level: float) -> C
     )
 
 
-def _finite(value: float | None) -> float | None:
+def finite(value: float | None) -> float | None:
     return value if value is not None and np.isfinite(value) else None
 
 

@@ -84,7 +84,7 @@ def _freeze_column(watched: Watched, column: pl.Series) -> Bins:
         coarse = freeze_bins(values, _PSI_BINS)
         edges = np.union1d(coarse, freeze_bins(values, _FINE_BINS))
         starts = [0, *(np.searchsorted(edges, coarse) + 1).tolist(), len(edges) + 1]
-        names = [*_range_names(coarse.tolist()), BLANK]
+        names = [*range_names(coarse.tolist()), BLANK]
         return Bins(watched=watched, names=names, starts=starts, edges=edges.tolist())
     found = _level_counts(column)
     ranked = sorted(found, key=lambda level: (-found[level], level))
@@ -102,7 +102,7 @@ def _freeze_column(watched: Watched, column: pl.Series) -> Bins:
     )
 
 
-def _range_names(edges: Sequence[float]) -> list[str]:
+def range_names(edges: Sequence[float]) -> list[str]:
     """As few digits as tell the edges apart, and never enough to show an identifier."""
     if not edges:
         return ["any value"]
@@ -142,7 +142,7 @@ def _week(bins: Sequence[Bins], frame: pl.DataFrame) -> list[Counts]:
 
 
 def _slots(frame: pl.DataFrame) -> Integers:
-    return frame[TIME].dt.epoch("us").to_numpy() // _SLOT_MICROSECONDS % SLOTS
+    return (frame[TIME].dt.epoch("us") // _SLOT_MICROSECONDS % SLOTS).to_numpy()
 
 
 def _numbers(column: pl.Series) -> NDArray[np.float64]:

@@ -155,12 +155,15 @@ def _scale(name: str, now: _Sample, past: _Past, is_amount: bool) -> Iterator[Fa
     near_count, near_mean, _ = _logs(past.nearest(lambda sample: abs(_logs(sample)[1] - mean)))
     usual_spread = median(_logs(sample)[2] for sample in past.samples)
     step = abs(mean - near_mean)
+    # Files from before a released change of unit are no yardstick.
+    means = [_logs(sample)[1] for sample in past.samples]
+    means = [other for other in means if abs(other - near_mean) < math.log(OTHER_UNIT)]
     # Until a week of files has come, a weekend could still be the cause of a modest rise.
-    notable = OTHER_UNIT if not is_amount else 1.25 if len(past.samples) >= 7 else 1.4
+    notable = OTHER_UNIT if not is_amount else 1.25 if len(means) >= 7 else 1.4
     error = max(spread, usual_spread) * math.sqrt(1 / count + 1 / near_count)
     if step < math.log(notable) or step < SURE * error:
         return
-    usual = median(_logs(sample)[1] for sample in past.samples)
+    usual = median(means)
     factor = math.exp(abs(mean - usual))
     typical = f"a typical value is {number(math.exp(mean))}, against {number(math.exp(usual))}"
     if step < math.log(OTHER_UNIT):

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from datetime import datetime, time
 
+POSITIVES = {"cards": "frauds", "loans": "defaults"}
+
 
 def percent(share: float) -> str:
     return f"{share:.0%}" if share == 0 or share >= 0.095 else f"{100 * share:.2g}%"
@@ -21,6 +23,10 @@ def counted(count: float, noun: str) -> str:
 
 def moment(when: datetime) -> str:
     return f"{when:%Y-%m-%d}" if when.time() == time() else f"{when:%Y-%m-%d %H:%M}"
+
+
+def dates(start: datetime, end: datetime) -> str:
+    return " to ".join(dict.fromkeys(f"{when:%Y-%m-%d}" for when in (start, end)))
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:

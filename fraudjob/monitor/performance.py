@@ -1,0 +1,192 @@
+"""Results on matured rows, and whether they are worse than the model promised."""
+
+import math
+from collections.abc import Iterator
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from fraudjob.columns import FLAG, LABEL, SCORE, TIME, WEIGHT
+from fraudjob.features.calendar import local_time
+from fraudjob.findings import Finding
+from fraudjob.metrics.proportions import Z95
+from fraudjob.model.evaluation import calibration_rows
+from fraudjob.monitor.ranges import count_range, scatter
+from fraudjob.monitor.results import (
+    LEAST_POSITIVES,
+    group_rates,
+    grouped,
+    latest,
+    periods,
+    results,
+    segment_results,
+)
+from fraudjob.monitor.wording import POSITIVES, dates, number, percent
+from fraudjob.settings import Settings
+from fraudjob.summary.model import CalibrationRow, Figures, ModelCard
+from fraudjob.summary.monitor import GroupRate, Performance, Results
+
+DECAY_KINDS = ("decay", "missed")
+FOUR_FIFTHS = 0.8
+_LEAST_AUC_DROP = 0.03
+_FALSE_ALARMS = 0.001
+_LEAST_FACTOR = 1.5
+_MOST_VINTAGES = 36
+
+
+def measure(rows: pl.DataFrame, card: ModelCard, settings: Settings) -> Performance:
+    """Of mature rows. `card` is that of the model which scored the latest of them."""
+    if rows.is_empty():
+        return Performance(auc_at_training=card.test.roc_auc)
+    last = latest(rows, settings)
+    newest = results("latest", last, settings)
+    return Performance(
+        latest=newest,
+        periods=periods(rows, settings)[-_MOST_VINTAGES:],
+        segments=segment_results(rows, settings),
+        calibration=_calibration(last, card),
+        auc_at_training=card.test.roc_auc,
+        auc_p_value=_auc_p_value(card.test, newest.figures),
+    )
+
+
+def _calibration(rows: pl.DataFrame, card: ModelCard) -> list[CalibrationRow]:
+    scores = rows[SCORE].to_numpy()
+    lowest = np.array(list(card.bands.values()))
+    bands = (scores[:, None] < lowest[:-1]).sum(axis=1)
+    weight = rows[WEIGHT].to_numpy() if WEIGHT in rows else None
+    return calibration_rows(list(card.bands), bands, rows[LABEL].to_numpy(), scores, weight)
+
+
+def _auc_p_value(then: Figures, now: Figures) -> float | None:
+    """One-sided, with the errors of both figures, since the test block was a sample too."""
+    before, after = then.intervals.get("roc_auc"), now.intervals.get("roc_auc")
+    if before is None or after is None:
+        return None
+    error = math.hypot(before.value - before.low, after.high - after.value) / Z95
+    return math.erfc((before.value - after.value) / error / math.sqrt(2)) / 2 if error else None
+
+
+def check_decay(performance: Performance, settings: Settings) -> Iterator[Finding]:
+    newest, promised = performance.latest, performance.auc_at_training
+    if newest is None or promised is None or newest.figures.roc_auc is None:
+        return
+    sure = performance.auc_p_value is not None and performance.auc_p_value < _FALSE_ALARMS
+    enough = newest.span.positives >= LEAST_POSITIVES
+    if sure and enough and promised - newest.figures.roc_auc >= _LEAST_AUC_DROP:
+        message = (
+            f"The model ranks worse than it did: AUC {newest.figures.roc_auc:.3f} on the rows"
+            f"{_of(newest)}, against {promised:.3f} at training. Look at the "
+            f"{POSITIVES[settings.kind]} that it missed, and retrain."
+        )
+        yield Finding(level="attention", kind="decay", message=message)
+
+
+def _of(found: Results) -> str:
+    start, end = found.span.start, found.span.end
+    return f" of {dates(start, end)}" if start and end else " with new labels"
+
+
+def check_outcomes(
+    fresh: pl.DataFrame, earlier: pl.DataFrame, card: ModelCard, settings: Settings
+) -> Iterator[Finding]:
+    """Whether the rows that have just matured had more positives than usual, caught or missed.
+
+    A new pattern shows here on its first day, long before it drags down a week's AUC.
+    """
+    if fresh.is_empty():
+        return
+    positives = POSITIVES[settings.kind]
+    passed, passed_before = fresh.filter(~pl.col(FLAG)), earlier.filter(~pl.col(FLAG))
+    missed, total = int(passed[LABEL].sum()), int(fresh[LABEL].sum())
+    usual, most = _usual_positives(passed, passed_before, card, settings)
+    usual_total, most_total = _usual_positives(fresh, earlier, card, settings)
+    # In a surge of the old patterns, the same share slips through as ever.
+    usual_share = min(usual / usual_total, 1) if usual_total else 1
+    _, most_in_step = count_range(usual_share * total, least_factor=1.0)
+    caught, usual_caught = total - missed, max(usual_total - usual, 0)
+    in_step = missed <= most_in_step and caught > count_range(usual_caught, least_factor=1.25)[1]
+    if missed > most and not in_step:
+        message = (
+            f"The model is missing more {positives}, as it would in a new pattern: {missed:,} of "
+            f"the {total:,} among the rows{_of(results('', fresh, settings))} were not flagged, "
+            f"against about {usual:,.0f} expected. {_whereabouts(passed, settings)}"
+            "Look at what they share, and retrain."
+        )
+        yield Finding(level="attention", kind="missed", message=message)
+    elif total > most_total:
+        message = (
+            f"There were more {positives} than the scores foretold: {total:,} among the rows"
+            f"{_of(results('', fresh, settings))}, against about {usual_total:,.0f}. The model "
+            f"flagged {percent(caught / total)} of them. Expected losses are understated."
+        )
+        yield Finding(level="attention", kind="more_positives", message=message)
+
+
+def _usual_positives(
+    fresh: pl.DataFrame, earlier: pl.DataFrame, card: ModelCard, settings: Settings
+) -> tuple[float, float]:
+    """What the scores foretold, raised by as much as they have been understating; and a limit."""
+    foretold, found_before = float(fresh[SCORE].sum()), float(earlier[LABEL].sum())
+    if found_before >= LEAST_POSITIVES:
+        bias, behind = found_before / max(float(earlier[SCORE].sum()), 1e-9), found_before
+    else:
+        bias, behind = card.test.base_rate / max(card.test.mean_score, 1e-9), card.test.positives
+    centre = foretold * max(bias, 1)
+    logs = []
+    if TIME in earlier:
+        period = local_time(settings.timezone).dt.truncate(
+            "1d" if settings.kind == "cards" else "1mo"
+        )
+        ratio = ((pl.col(LABEL).cast(pl.Int64).sum() + 1) / (pl.sum(SCORE) + 1)).log()
+        logs = earlier.group_by(period).agg(ratio.alias("log")).sort(TIME)["log"].to_list()
+    # Much of the scatter from day to day is chance, which shrinks when more rows are judged.
+    days = fresh.height / max(earlier.height / max(len(logs), 1), 1)
+    _, most = count_range(
+        centre,
+        least_factor=_LEAST_FACTOR,
+        log_scatter=scatter(logs) / math.sqrt(max(days, 1)) * 0.75,
+        basis=max(behind, 1) / max(centre, 1),
+    )
+    return centre, most
+
+
+def _whereabouts(passed: pl.DataFrame, settings: Settings) -> str:
+    """The segment or range of amounts in which the missed positives gather most."""
+    missed = int(passed[LABEL].sum())
+    best, text = 0.25, ""
+    for column in (*settings.columns.segments, settings.columns.amount):
+        for name, part in grouped(passed, column).items() if column and column in passed else ():
+            share = int(part[LABEL].sum()) / missed
+            expected = float(part[SCORE].sum()) / max(float(passed[SCORE].sum()), 1e-9)
+            if share - expected > best:
+                best = share - expected
+                text = f'{percent(share)} of those have "{column}" {name}. '
+    return text
+
+
+def protected_rates(frame: pl.DataFrame, settings: Settings) -> dict[str, list[GroupRate]]:
+    """On the last four weeks of card rows, or the last year of loans."""
+    columns = [column for column in settings.columns.protected if column in frame]
+    if columns and TIME in frame:
+        reach = timedelta(days=28 if settings.kind == "cards" else 365)
+        frame = frame.filter(pl.col(TIME) > pl.max(TIME) - reach)
+    return {column: group_rates(frame, column) for column in columns}
+
+
+def check_impact(protected: dict[str, list[GroupRate]]) -> Iterator[Finding]:
+    for column, groups in protected.items():
+        for group in sorted(groups, key=lambda group: -group.flag_rate.low)[:1]:
+            rate, ratio = group.flag_rate, group.impact_ratio
+            if ratio is None or ratio >= FOUR_FIFTHS:
+                continue
+            # The ratio must stay under four fifths at the kind end of the group's interval.
+            if ratio and ratio * (1 - rate.low) / (1 - rate.value) >= FOUR_FIFTHS:
+                continue
+            message = (
+                f'Rows with "{column}" {group.name} pass {number(ratio)} times as often as those '
+                f"of the best-treated group ({percent(rate.value)} are flagged), where "
+                f"{FOUR_FIFTHS} is the usual floor. Have the inputs reviewed for stand-ins for it."
+            )
+            yield Finding(level="attention", kind="adverse_impact", message=message, column=column)

@@ -1,0 +1,174 @@
+"""How the scores did as they were issued: by period, by segment and for protected groups.
+
+Frames have SCORE, FLAG and LABEL, which is null unless the row is mature.
+"""
+
+from datetime import timedelta
+
+import polars as pl
+
+from fraudjob.columns import FLAG, LABEL, SCORE, TIME, WEIGHT
+from fraudjob.features.calendar import local_time
+from fraudjob.metrics import freeze_bins, wilson
+from fraudjob.model.evaluation import figures
+from fraudjob.monitor.reference import BLANK, OTHER, range_names
+from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask_cell
+from fraudjob.settings import Settings
+from fraudjob.summary.base import Estimate, Span
+from fraudjob.summary.monitor import Expectation, GroupRate, Results
+
+LEAST_POSITIVES = 30  # for figures that are worth a headline
+_MOST_GROUPS = 12
+_GROUP = "__group"
+
+
+def matured(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.filter(pl.col(LABEL).is_not_null())
+
+
+def results(name: str, rows: pl.DataFrame, settings: Settings) -> Results:
+    """Of one or more mature rows."""
+    weight = rows[WEIGHT].to_numpy() if WEIGHT in rows else None
+    flagged, positives = rows.filter(FLAG), rows.filter(pl.col(LABEL) == 1)
+    value = None
+    if (amount := settings.columns.amount) and amount in rows:
+        value = _share(positives[FLAG], _weights(positives) * positives[amount].abs().fill_null(0))
+    start, end = (None, None)
+    if TIME in rows:
+        start, end = rows.select(first=pl.min(TIME), last=pl.max(TIME)).row(0)
+    return Results(
+        name=name,
+        span=Span(
+            start=settings.local(start),
+            end=settings.local(end),
+            rows=rows.height,
+            positives=positives.height,
+        ),
+        figures=figures(rows[LABEL].to_numpy(), rows[SCORE].to_numpy(), weight),
+        alerts=flagged.height,
+        precision=_share(flagged[LABEL] == 1, _weights(flagged)),
+        recall=_share(positives[FLAG], _weights(positives)),
+        value_caught=value,
+    )
+
+
+def _weights(rows: pl.DataFrame) -> pl.Series:
+    return rows[WEIGHT] if WEIGHT in rows else pl.ones(rows.height, eager=True)
+
+
+def _share(hits: pl.Series, weights: pl.Series) -> Estimate | None:
+    """Uneven weights say less than their number does, so the interval uses Kish's count."""
+    total = float(weights.sum())
+    if not 0 < total < float("inf"):
+        return None
+    parts = weights / total
+    share, rows = min(float(parts.filter(hits).sum()), 1.0), 1 / float((parts**2).sum())
+    return Estimate(**wilson(share * rows, rows)._asdict())
+
+
+def _period(settings: Settings) -> pl.Expr:
+    return local_time(settings.timezone).dt.truncate("1w" if settings.kind == "cards" else "1mo")
+
+
+def periods(rows: pl.DataFrame, settings: Settings) -> list[Results]:
+    """Weeks from Monday for cards and monthly vintages for loans, oldest first."""
+    if TIME not in rows:
+        return []
+    parts = rows.with_columns(_period(settings).alias(_GROUP)).partition_by(_GROUP, as_dict=True)
+    name = "week of {:%Y-%m-%d}" if settings.kind == "cards" else "{:%Y-%m}"
+    return [results(name.format(*key), parts[key], settings) for key in sorted(parts)]
+
+
+def results_by_period(
+    frame: pl.DataFrame, settings: Settings
+) -> tuple[Results | None, list[Results]]:
+    """The results on all mature rows, and on those of each period."""
+    rows = matured(frame)
+    return results("all", rows, settings) if rows.height else None, periods(rows, settings)
+
+
+def latest(rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """The last week or vintage of mature rows, and earlier ones until it has enough positives."""
+    if TIME not in rows:
+        return rows
+    end = rows.select(pl.max(TIME)).item()
+    times = rows.filter(pl.col(LABEL) == 1)[TIME].sort()
+    if len(times) < LEAST_POSITIVES:
+        return rows
+    reach = times[-LEAST_POSITIVES]
+    if settings.kind == "cards":
+        weeks = (end - reach) // timedelta(weeks=1) + 1
+        return rows.filter(pl.col(TIME) > end - timedelta(weeks=weeks))
+    first = _period(settings).filter(pl.col(TIME) == reach).first()
+    return rows.filter(_period(settings) >= first)
+
+
+def grouped(rows: pl.DataFrame, column: str) -> dict[str, pl.DataFrame]:
+    """Rows by level, or by quartile of a number; small groups are joined, and never named."""
+    values = rows[column]
+    if values.dtype.is_numeric() and values.n_unique() > _MOST_GROUPS:
+        edges = freeze_bins(values.cast(pl.Float64).to_numpy(), 4)
+        names = range_names(edges.tolist())
+        slots = pl.Series(edges).search_sorted(values.cast(pl.Float64), side="right")
+        keys = pl.Series(names).gather(slots.clip(upper_bound=len(edges)))
+        keys = pl.select(pl.when(values.is_not_null()).then(keys)).to_series().fill_null(BLANK)
+        order = [*names, BLANK]
+    else:
+        text = values.cast(pl.String)
+        keys = (text.str.strip_suffix(".0") if values.dtype.is_float() else text).fill_null(BLANK)
+        order = []
+    sizes = dict(keys.alias(_GROUP).value_counts().iter_rows())
+    order = order or sorted(sizes, key=lambda key: (-sizes[key], key))[:_MOST_GROUPS]
+    shown = {key: mask_cell(key) for key in order if sizes.get(key, 0) >= LEAST_ROWS_TO_NAME}
+    if not shown:
+        return {}
+    parts = rows.with_columns(keys.replace_strict(shown, default=OTHER).alias(_GROUP))
+    found = parts.partition_by(_GROUP, as_dict=True)
+    return {
+        name: found[name,]
+        for name in [*shown.values(), OTHER]
+        if (name,) in found and found[name,].height >= LEAST_ROWS_TO_NAME
+    }
+
+
+def segment_results(rows: pl.DataFrame, settings: Settings) -> dict[str, list[Results]]:
+    return {
+        column: [results(name, part, settings) for name, part in grouped(rows, column).items()]
+        for column in settings.columns.segments
+        if column in rows
+    }
+
+
+def group_rates(frame: pl.DataFrame, column: str) -> list[GroupRate]:
+    """Flag rates need no labels, so young rows count too."""
+    groups = grouped(frame, column)
+    rates = {name: _share(part[FLAG], _weights(part)) for name, part in groups.items()}
+    # By the interval, so that a small group's luck does not make it the yardstick.
+    known = [rate for name, rate in rates.items() if rate and name not in (BLANK, OTHER)]
+    best = 1 - min(known, key=lambda rate: rate.high).value if known else 0
+    return [
+        GroupRate(
+            name=name,
+            rows=groups[name].height,
+            flag_rate=rate,
+            impact_ratio=(1 - rate.value) / best if best else None,
+        )
+        for name, rate in rates.items()
+        if rate
+    ]
+
+
+def expectation(young: pl.DataFrame) -> Expectation | None:
+    """If the scores are calibrated, their sum is the number of positives to come."""
+    if young.is_empty():
+        return None
+    weights = _weights(young)
+    expected = young[SCORE] * weights
+    total, caught = float(expected.sum()), float(expected.filter(young[FLAG]).sum())
+    alerts = float(weights.filter(young[FLAG]).sum())
+    return Expectation(
+        rows=young.height,
+        positives=total,
+        precision=caught / alerts if alerts else None,
+        recall=caught / total if total else None,
+    )

@@ -1,0 +1,124 @@
+"""Earlier files laid end to end, so that it does not matter how they were cut.
+
+A day's file can then be judged against the same weekdays inside one long extract. Times are in
+hours since 1970, in the job's own zone.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import pairwise
+from statistics import median
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fraudjob.monitor.arrival import MOST_DAYS, MOST_HOURS, Tally, added
+
+DAY, WEEK = 24, 168
+PEERS = 8
+_EPOCH = datetime(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class Period:
+    start: float
+    end: float
+
+    @property
+    def length(self) -> float:
+        return self.end - self.start
+
+    def same_time_of_week(self, other: "Period") -> bool:
+        reach = min(DAY, self.length + 0.1) / 2
+        return abs((self.end - other.end + reach) % WEEK - reach) < reach
+
+
+@dataclass(frozen=True)
+class Timeline:
+    times: NDArray[np.float64]
+    rows_before: NDArray[np.float64]
+    days: dict[int, int]
+    known: Period
+    files: list[tuple[Period, int]]  # with their rows
+
+    @property
+    def layered(self) -> bool:
+        """Whether files share their time as a rule, as parts, regions and late postings do."""
+        periods = [period for period, _ in self.files[-13:]]
+        shared = [
+            min(a.end, b.end) - max(a.start, b.start) > 0.1 * b.length for a, b in pairwise(periods)
+        ]
+        return sum(shared) > len(shared) / 4
+
+    @property
+    def step(self) -> float:
+        """Hours from one date with rows to the next: a month's worth for dates like Dec-2011."""
+        return DAY * median([b - a for a, b in pairwise(sorted(self.days)[-13:])] or [1])
+
+    @property
+    def monthly(self) -> bool:
+        return self.step >= 20 * DAY
+
+    def peers(self, period: Period, cycle: int) -> list[float]:
+        """The rows of the same period in earlier cycles, oldest first."""
+        shift = cycle * max(1, math.ceil(period.length / cycle - 0.01))
+        slack = 0.08 * period.length
+        first = max(1, math.ceil((period.end - self.known.end - slack) / shift))
+        back = shift * np.arange(first + PEERS - 1, first - 1, -1)
+        back = back[period.start - back >= self.known.start - slack]
+        ends = np.interp([period.start - back, period.end - back], self.times, self.rows_before)
+        return list((ends[1] - ends[0]).tolist())
+
+
+def _hours(moment: datetime) -> float:
+    return (moment - _EPOCH) / timedelta(hours=1)
+
+
+def when(hours: float) -> datetime:
+    return _EPOCH + timedelta(hours=hours)
+
+
+def period_of(tally: Tally) -> Period | None:
+    """From the first row to the last, leaving out a few strays that lie days from the rest."""
+    if tally.start is None or tally.end is None:
+        return None
+    start, end = _hours(tally.start), _hours(tally.end)
+    days = np.array(sorted(tally.days))
+    before = np.cumsum([tally.days[day] for day in days])
+    first, last = days[np.searchsorted(before, [0.01 * before[-1], 0.99 * before[-1]])].tolist()
+    margin = 1 + (last - first) // 10
+    if start < (first - margin) * DAY and len(days) < MOST_DAYS:
+        start = first * DAY
+    if end > (last + 1 + margin) * DAY:
+        end = (last + 1) * DAY
+    # A date without a time stands for its whole day, and a whole hour for that hour.
+    if start % DAY == end % DAY == 0 and end == _hours(tally.end):
+        return Period(start, end + DAY)
+    return Period(start, end + (start % 1 == end % 1 == 0 and end == _hours(tally.end)))
+
+
+def timeline_of(tallies: Sequence[Tally]) -> Timeline | None:
+    files = [(period, tally.rows) for tally in tallies if (period := period_of(tally))]
+    if not (periods := [period for period, _ in files]):
+        return None
+    days = added(tally.days for tally in tallies)
+    hours = added(tally.hours for tally in tallies)
+    # Hours are whole only after the first day that every long file still has by the hour.
+    cut = [min(tally.hours) // DAY + 1 for tally in tallies if len(tally.hours) == MOST_HOURS]
+    dates_only = len({hour % DAY for hour in hours}) == 1 and len(days) > 1
+    hourly_from = math.inf if dates_only else max(cut, default=-math.inf)
+    pieces = [(day * DAY, DAY, rows) for day, rows in days.items() if day < hourly_from]
+    pieces += [(hour, 1, rows) for hour, rows in hours.items() if hour // DAY >= hourly_from]
+    starts, lengths, rows = np.array(sorted(pieces), dtype=float).T
+    after = np.cumsum(rows)
+    forgotten = [min(tally.days) * DAY for tally in tallies if len(tally.days) == MOST_DAYS]
+    start = max([min(period.start for period in periods), *forgotten])
+    return Timeline(
+        times=np.column_stack([starts, starts + lengths]).ravel(),
+        rows_before=np.column_stack([after - rows, after]).ravel(),
+        days=days,
+        known=Period(start, max(period.end for period in periods)),
+        files=files,
+    )

@@ -1,0 +1,207 @@
+import json
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+from fraudjob.columns import FLAG, SCORE, TIME
+from fraudjob.job.drift import drift_files
+from fraudjob.monitor import Reference, Watched, anomaly_rank, count, freeze, judge, merge_counts
+from fraudjob.monitor.alerts import check_alerts
+from fraudjob.settings import Settings
+
+CARD = "4111111111111111"
+
+
+def watched(name, **more):
+    return Watched(**{"name": name, "title": name, "column": name, "importance": 0.5} | more)
+
+
+def compare(then, now, **more):
+    reference = freeze(pl.DataFrame({"x": then}), [watched("x", **more)])
+    reference = Reference.model_validate_json(reference.model_dump_json())
+    drift, findings = judge(reference, count(reference, pl.DataFrame({"x": now})))
+    return drift.columns[0], findings
+
+
+def test_an_emptied_bin_has_a_finite_psi_and_is_named():
+    drift, (finding,) = compare(["a"] * 50 + ["b"] * 50, ["a"] * 100)
+    assert (drift.psi, drift.drifted) == (pytest.approx(2.625, abs=5e-4), True)
+    assert '"b" is empty' in finding.message
+
+
+def test_a_million_rows_make_half_a_point_significant_but_not_drifted():
+    drift, findings = compare(np.repeat([0, 1], 500_000), np.repeat([0, 1], [505_000, 495_000]))
+    assert drift.p_value < 1e-6
+    assert (drift.drifted, findings) == (False, [])
+
+
+def test_twenty_rows_are_too_few_to_judge():
+    values = np.random.default_rng(0).normal(size=5020)
+    drift, findings = compare(values[20:], values[:20])
+    assert drift.psi > 0.1
+    assert (drift.size, drift.drifted, findings) == ("too few rows", False, [])
+
+
+def test_a_column_gone_blank_gives_both_rates():
+    drift, _ = compare(["a", "b"] * 500, ["a", "b"] * 25 + [None] * 950)
+    assert drift.drifted
+    assert "95% of rows, against 0%" in drift.note
+
+
+def test_zero_has_a_bin_of_its_own():
+    drift, _ = compare([0.0] * 1900 + list(np.arange(1.0, 101)), np.arange(1.0, 101))
+    assert drift.drifted
+    assert (drift.reference[0], drift.current[0]) == (0.95, 0)
+
+
+def test_a_rounding_step_moves_no_row_across_an_edge():
+    drift, _ = compare([1.0, 2.0, 3.0] * 300, [1.001, 2.001, 3.001] * 300)
+    assert drift.psi == pytest.approx(0)
+
+
+def test_an_unseen_level_is_counted_and_named():
+    drift, (finding,) = compare(["a", "b"] * 500, ["a", "b"] * 400 + ["c"] * 200)
+    assert drift.current[drift.bins.index("unseen")] == 0.2
+    assert 'New levels in 200 rows: "c"' in finding.message
+
+
+@pytest.mark.parametrize("levels", [500, 50_000])
+def test_a_long_tail_of_levels_always_brings_some_new_ones(levels):
+    values = (np.random.default_rng(0).zipf(1.1, 8000) % levels).astype(str)
+    assert compare(values[:4000], values[4000:])[1] == []
+
+
+@pytest.mark.parametrize("rows", [50, 200, 1000])
+def test_samples_of_one_population_seldom_drift(rows):
+    rng, names = np.random.default_rng(rows), [f"x{place}" for place in range(10)]
+
+    def sample(size):
+        numbers = {name: rng.lognormal(size=size) for name in names[:5]}
+        return pl.DataFrame(numbers | {n: rng.geometric(0.2, size).astype(str) for n in names[5:]})
+
+    reference = freeze(sample(20_000), [watched(name) for name in names])
+    runs = [judge(reference, count(reference, sample(rows)))[0] for _ in range(100)]
+    assert sum(any(column.drifted for column in run.columns) for run in runs) <= 1
+
+
+def test_calendar_features_never_alert():
+    drift, findings = compare(np.arange(700) % 7, [3] * 100, family="calendar")
+    assert drift.psi > 1
+    assert (drift.drifted, drift.alerts, findings) == (False, False, [])
+
+
+def test_derived_features_fold_under_their_column_and_the_weightiest_comes_first():
+    def frame(shift):
+        values = np.random.default_rng(shift).normal(shift, size=2000)
+        return pl.DataFrame({"tip": values * 9, "amount": values, "ratio": values, "n": values})
+
+    inputs = [
+        watched("tip", importance=0.02),
+        watched("ratio", column="amount", family="history"),
+        watched("amount", importance=0.1),
+        watched("n", column="card", family="history", importance=0.3),
+    ]
+    reference = freeze(frame(0), inputs)
+    counts = count(reference, frame(1))
+    found = [(each.column, each.level) for each in judge(reference, counts, before=counts)[1]]
+    assert found == [("amount", "attention"), ("tip", "attention"), ("card", "info")]
+    # History that jumps from one file to the next is not just growing.
+    _, findings = judge(reference, counts, before=count(reference, frame(0)))
+    assert (findings[1].column, findings[1].level) == ("card", "attention")
+
+
+def weeks(first, days, surge=1):
+    rng = np.random.default_rng(first)
+    day = np.repeat(np.arange(first, first + days), 3000)
+    weekend, start = day % 7 > 4, np.datetime64(datetime(2025, 3, 3), "us")
+    risky = rng.random(len(day)) < np.where(weekend, 0.06, 0.015) * surge
+    return pl.DataFrame(
+        {
+            TIME: start + ((day + rng.random(len(day))) * 86400).astype("m8[s]"),
+            "x": rng.normal(weekend * 1.0),
+            SCORE: np.where(risky, 0.6, rng.random(len(day)) / 1000),
+            FLAG: risky,
+        }
+    )
+
+
+def test_a_weekend_is_judged_against_weekends():
+    reference, settings = freeze(weeks(0, 28), [watched("x")]), Settings()
+    saturday = count(reference, weeks(33, 1))
+    drift, findings = judge(reference, saturday)
+    assert drift.columns[0].psi > 0.25
+    assert findings == check_alerts(reference, saturday, [], settings)[1] == []
+    as_monday = count(reference, weeks(33, 1).with_columns(pl.col(TIME).dt.offset_by("2d")))
+    assert judge(reference, as_monday)[1][0].column == "x"
+    for surge, kind in ((3, "alert_surge"), (0, "alert_drop")):
+        _, (finding,) = check_alerts(reference, count(reference, weeks(30, 1, surge)), [], settings)
+        assert (finding.level, finding.kind) == ("attention", kind)
+
+
+def test_counts_of_batches_add_up():
+    frame = weeks(0, 2).with_columns(level=(pl.col("x") * 2).round().cast(pl.String))
+    reference = freeze(frame.head(100), [watched("x"), watched("level")])
+    parts = merge_counts(
+        count(reference, part) for part in [frame.clear(), *frame.iter_slices(999)]
+    )
+    whole = count(reference, frame)
+    assert parts.model_dump(exclude={"score_sum"}) == whole.model_dump(exclude={"score_sum"})
+    assert parts.score_sum == pytest.approx(frame[SCORE].sum())
+
+
+def files(folder, then, now, **more):
+    pl.DataFrame(then).write_csv(folder / "then.csv")
+    pl.DataFrame(now).write_csv(folder / "now.csv")
+    return drift_files(folder / "then.csv", folder / "now.csv", **more)
+
+
+def test_two_files_get_exact_distances_and_their_ids_and_dates_never_alert(tmp_path):
+    def table(first, shift):
+        rows = np.arange(first, first + 900)
+        return {
+            "n": rows,
+            "when": np.datetime64("2025-01-01") + rows // 100,
+            "card": [f"{CARD[:-4]}{row:04}" for row in rows],
+            "x": np.random.default_rng(first).normal(shift, size=900),
+        }
+
+    then, now = table(0, 0), table(900, 1)
+    result = files(tmp_path, then | {"old": [1, 2] * 450}, now)
+    assert [column.name for column in result.columns if column.drifted] == ["x"]
+    x = result.columns[0]
+    assert x.ks == pytest.approx(stats.ks_2samp(then["x"], now["x"]).statistic)
+    assert x.wasserstein == pytest.approx(stats.wasserstein_distance(then["x"], now["x"]))
+    assert (result.findings[0].kind, result.findings[0].column) == ("missing_column", "old")
+    assert CARD[:-4] not in result.model_dump_json()
+
+
+def test_blank_constant_and_infinite_columns_are_named_and_give_no_nan(tmp_path):
+    table = {"none": [None] * 99, "same": [7] * 99, "wild": [1.5, float("inf"), 1e308] * 33}
+    result = files(tmp_path, table, table, out=tmp_path / "drift.html")
+    json.loads(result.model_dump_json(), parse_constant=pytest.fail)
+    assert not any(column.drifted for column in result.columns)
+    named = {(finding.kind, finding.column) for finding in result.findings}
+    assert named == {("blank", "none"), ("constant", "same"), ("infinite", "wild")}
+    assert "wild" in (tmp_path / "drift.html").read_text()
+
+
+def test_unreadable_cells_in_a_file_are_told_and_count_as_blank(tmp_path):
+    numbers = [str(value % 50) for value in range(200)]
+    result = files(tmp_path, {"x": numbers}, {"x": numbers[:100] + ["oops"] * 100})
+    assert [finding.kind for finding in result.findings] == ["unreadable", "drift"]
+
+
+def test_the_oddest_row_ranks_first_and_a_protected_column_plays_no_part():
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame({"x": rng.normal(size=500), "age": rng.normal(size=500), "none": None})
+    rows = rows.with_columns(pl.col("none").cast(float), kind=pl.lit("a"))
+    rows[7, "x"], rows[8, "x"], rows[9, "age"] = 40.0, None, 1e9
+    types = {"x": "number", "age": "number", "none": "number", "kind": "category"}
+    settings = Settings(columns={"protected": ["age"]})
+    ranks = anomaly_rank(rows, types, settings)
+    assert ranks[7] == 1
+    assert ranks.tolist() == anomaly_rank(rows.drop("age"), types, settings).tolist()
+    assert anomaly_rank(rows.head(1), types, settings).tolist() == [1]
