@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fraudjob.privacy import LEAST_ROWS_TO_NAME
 from fraudjob.profile.cells import Floats, rounded
 from fraudjob.summary.profile import Axis
 
@@ -20,9 +21,14 @@ def quantile(ordered: Floats, share: float) -> float:
     return float(below + (above - below) * (place % 1))
 
 
-def choose_axis(ordered: Floats) -> tuple[Axis, int]:
+def choose_axis(ordered: Floats, positives: Floats) -> tuple[Axis, int]:
     """The axis and its number of steps, for sorted values that are not all the same."""
     low, high = quantile(ordered, _TRIMMED), quantile(ordered, 1 - _TRIMMED)
+    if len(positives) >= LEAST_ROWS_TO_NAME:  # a rare class may live in the trimmed tail
+        lowest, highest = np.quantile(positives, [0.01, 0.99]).tolist()
+        low, high = min(low, lowest), max(high, highest)
+    if ordered[0] >= 0 and 0 < low < (high - low) / 100 and low < quantile(ordered, 0.5) / 20:
+        low = 0.0
     if rounded(low) == rounded(high):
         low, high = float(ordered[0]), float(ordered[-1])
     probe = ordered[:: max(1, len(ordered) // 5000)]
@@ -42,16 +48,15 @@ def choose_axis(ordered: Floats) -> tuple[Axis, int]:
 
 def _log_unit(probe: Floats, low: float, high: float) -> float | None:
     """Where the scale turns from linear to logarithmic, if the tail is heavy enough to need it."""
-    sizes = np.sort(np.abs(probe[probe != 0]))
-    if len(sizes) < 2:
-        return None
     body = probe[probe != 0]
+    if len(body) < 2:
+        return None
     spread = quantile(body, 0.75) - quantile(body, 0.25)
     far_from_zero = low > high / 10 or high < low / 10
     if far_from_zero or high - low <= _HEAVY_TAIL * spread:
         return None
     # A column of both signs has its body around zero, which should stay linear.
-    unit = quantile(sizes, 0.5 if low < 0 < high else 0.05)
+    unit = quantile(np.sort(np.abs(body)), 0.5 if low < 0 < high else 0.05)
     return rounded(max(unit, (high - low) * 1e-12), 1)
 
 

@@ -13,7 +13,7 @@ from fraudjob.profile.cells import Floats
 _BLANK = 255
 _STEPS = 120  # a step can bring two edges, and all the bins must fit below _BLANK
 _BLOCK_CELLS = 2**20
-_MAPPED = 30
+_MAPPED = 24  # as many as can be read on a phone
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ The library runs in a child process. That way a crash, a hang or a shortage of m
 the run, and its changes to matplotlib and to the warning filters do not reach the report.
 """
 
-import html
 import io
 import os
 import subprocess
@@ -21,6 +20,9 @@ SAMPLE_ROWS = 10_000
 MOST_COLUMNS = 40  # the library draws two figures for each, which is where its time goes
 SECONDS_ALLOWED = 120
 _DIGITS = 3
+# The library escapes text in some places and not in others. So it gets private-use characters in
+# place of markup, and those become entities in the finished page.
+_STAND_INS = {ord(character): 0xF0000 + ord(character) for character in "<>&\"'`$\\[]"}
 _WORKER = Path(__file__).with_name("deep_worker.py")
 # The page has its own scripts and styles inline; this stops a browser from fetching anything.
 _POLICY = (
@@ -49,7 +51,7 @@ def write_deep_profile(
             return f"fg-data-profiling stopped with status {child.returncode}"
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(child.stdout.replace(b"<head>", b"<head>" + _POLICY.encode(), 1))
+            partial.write_bytes(_finished(child.stdout.decode()).encode())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -63,7 +65,7 @@ def write_deep_profile(
 
 
 def safe_sample(rows: pl.DataFrame, types: dict[str, ColumnType]) -> pl.DataFrame:
-    """The library lists single values, and escapes neither them nor the columns' names."""
+    """The library lists single values, so none may be exact or rare."""
     kinds = {name: kind for name, kind in users_columns(rows, types).items() if kind != "text"}
     added: dict[str, ColumnType] = {LABEL: "category", TIME: "date"}
     kinds = {name: kind for name, kind in added.items() if name in rows.columns} | kinds
@@ -93,7 +95,13 @@ def _safe_cells(cells: pl.Series, kind: ColumnType) -> pl.Series:
 
 
 def _as_text(text: str) -> str:
-    return html.escape(text).replace("$", "&#36;").replace("\0", "")
+    return text.translate(_STAND_INS).replace("\0", "")
+
+
+def _finished(page: str) -> str:
+    for character, stand_in in _STAND_INS.items():
+        page = page.replace(chr(stand_in), f"&#{character};")
+    return page.replace("<head>", "<head>" + _POLICY, 1)
 
 
 def _run_library(sample: pl.DataFrame, *arguments: str) -> subprocess.CompletedProcess[bytes]:

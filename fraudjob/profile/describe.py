@@ -47,6 +47,9 @@ def describe(cells: pl.Series, kind: ColumnType, classes: Classes, iqr_k: float)
         found["distinct"] = cells.filter(~is_blank(cells)).n_unique()
     if found["filled"] < LEAST_ROWS_TO_NAME:
         found |= dict.fromkeys(("minimum", "maximum", "mean", "first", "last"))
+    elif kind == "date":
+        seconds = cells.dt.epoch("s").cast(pl.Float64).to_numpy()
+        found |= _by_class(seconds, np.sort(seconds)[: found["filled"]], classes)[2]
     return Described(cells.name, ColumnProfile(**found))
 
 
@@ -64,11 +67,11 @@ def _number(cells: pl.Series, found: dict[str, Any], classes: Classes, iqr_k: fl
         "deviation": rounded(float(ordered.std(ddof=1))),
         "quantiles": {str(p): rounded(quantile(ordered, p / 100), 13) for p in PERCENTS},
     }
-    negatives, positives = values[classes == NEGATIVE], values[classes == POSITIVE]
-    if len(negatives) and len(positives):
-        edges = freeze_bins(ordered)
-        found |= _information(bin_counts(negatives, edges), bin_counts(positives, edges))
-        found |= _by_class(negatives[~np.isnan(negatives)], positives[~np.isnan(positives)])
+    negatives, positives, telling = _by_class(values, ordered, classes)
+    found |= telling
+    for field, side in (("negative_mean", negatives), ("positive_mean", positives)):
+        if len(side) >= LEAST_ROWS_TO_NAME:
+            found[field] = rounded(float(side.mean()))
     if found["distinct"] == 1:
         return Described(cells.name, ColumnProfile(**found))
     found["outliers"] = _outliers(values, ordered, classes, iqr_k)
@@ -77,14 +80,18 @@ def _number(cells: pl.Series, found: dict[str, Any], classes: Classes, iqr_k: fl
     return Described(cells.name, ColumnProfile(**found), ranks, rhythm)
 
 
-def _by_class(negatives: Floats, positives: Floats) -> dict[str, float | None]:
+def _by_class(
+    values: Floats, ordered: Floats, classes: Classes
+) -> tuple[Floats, Floats, dict[str, Any]]:
+    """The filled values of the negatives and of the positives, and how far apart they lie."""
+    negatives, positives = values[classes == NEGATIVE], values[classes == POSITIVE]
+    edges = freeze_bins(ordered)
+    found = _information(bin_counts(negatives, edges), bin_counts(positives, edges))
+    if len(ordered) < len(values):
+        negatives, positives = negatives[~np.isnan(negatives)], positives[~np.isnan(positives)]
     labels = np.repeat(np.array([0, 1], np.int8), [len(negatives), len(positives)])
     area = ranking(labels, np.concatenate([negatives, positives])).roc_auc
-    found = {"roc_auc": None if area is None else round(area, 4)}
-    for field, values in (("negative_mean", negatives), ("positive_mean", positives)):
-        if len(values) >= LEAST_ROWS_TO_NAME:
-            found[field] = rounded(float(values.mean()))
-    return found
+    return negatives, positives, found | {"roc_auc": None if area is None else round(area, 4)}
 
 
 def _information(negatives: Floats, positives: Floats) -> dict[str, Any]:
@@ -114,7 +121,7 @@ def _outliers(values: Floats, ordered: Floats, classes: Classes, k: float) -> Ou
 
 
 def _histogram(ordered: Floats, negatives: Floats, positives: Floats) -> Histogram | None:
-    axis, steps = choose_axis(ordered)
+    axis, steps = choose_axis(ordered, positives)
     edges = inner_edges(axis, steps)
     if (np.diff(edges) <= 0).any():  # the values differ by rounding errors alone
         return None
@@ -136,6 +143,8 @@ def _category(cells: pl.Series, classes: Classes) -> dict[str, Any]:
     names = nameable(common.select("key", "rows").iter_rows(), len(cells))
     shown = common.head(min(len(names), LEVELS_SHOWN))
     breakdown = [Level(name=names[row["key"]], **row) for row in shown.iter_rows(named=True)]
+    if shown.height == filled.height:  # grades and bands read best in their own order
+        breakdown.sort(key=lambda level: level.name or "")
     rest = _rest(filled, shown)
     if rest["rows"]:
         breakdown.append(Level(name=None, **rest))

@@ -8,6 +8,7 @@ from fraudjob.report import profile_charts as charts
 from fraudjob.report import profile_grids as grids
 from fraudjob.report.formats import clip, count
 from fraudjob.report.page import render
+from fraudjob.report.wording import WORDS
 from fraudjob.summary.profile import ColumnProfile, FileProfile, Profile
 
 # On a page of its own the profile has no report to leave room for.
@@ -20,7 +21,7 @@ def render_profile(profile: FileProfile, *, deep_link: str | None = None) -> str
         "profile/page.html",
         profile=profile,
         deep_link=deep_link,
-        words=charts.Classes("positives", "negatives"),
+        words=WORDS[None],
         draw=FILTERS,
         most_listed=_MOST_LISTED,
     )

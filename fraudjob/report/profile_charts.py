@@ -4,22 +4,16 @@ import math
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import accumulate
-from typing import NamedTuple
 
 from fraudjob.report.formats import compact, count, day, is_elapsed, month, percent
 from fraudjob.report.plot import Axis, Chart, Series, axis, text_width
+from fraudjob.report.wording import Words
 from fraudjob.summary import profile as records
 from fraudjob.summary.profile import ColumnProfile, Group, Hour, Period, Profile
 
 _HEIGHT = 190
+_SPIKE = 4
 _ROOM = 280  # pixels, for the labels of an x axis
-
-
-class Classes(NamedTuple):
-    """What the page calls the two classes."""
-
-    positives: str
-    negatives: str
 
 
 def position(scale: records.Axis, value: float) -> float:
@@ -50,20 +44,28 @@ def value_axis(scale: records.Axis, title: str = "") -> Axis:
     return Axis(low, high, kept, title)
 
 
-def histogram(column: ColumnProfile, words: Classes) -> Chart | None:
+def histogram(column: ColumnProfile, words: Words) -> Chart | None:
     if not (found := column.histogram):
         return None
     x, steps = value_axis(found.axis), len(found.rows)
     edges = [x.low + (x.high - x.low) * step / steps for step in range(steps + 1)]
     if sum(found.negatives) and sum(found.positives):
         series = [
-            Series(edges, _shares(found.negatives), words.negatives, "blue", "steps"),
-            Series(edges, _shares(found.positives), words.positives, "orange", "steps", True),
+            Series(edges, _shares(found.negatives), words.good, "blue", "steps"),
+            Series(edges, _shares(found.positives), words.positives.capitalize(), "orange", "steps", True),
         ]
     else:
         series = [Series(edges, _shares(found.rows), kind="bars")]
     alt = f"Share of rows by value; the median is {compact(column.quantiles['50'])}"
-    return Chart(alt, x, _from_zero(series, shares=True), series, height=160)
+    heights = [max(line.y[step] or 0 for line in series) for step in range(steps)]
+    *_, second, tallest = sorted([0, *heights])
+    if sum(map(bool, heights)) < 8 or tallest < _SPIKE * second:
+        return Chart(alt, x, _from_zero(series, shares=True), series, height=160)
+    # One value that nearly all rows have would flatten the rest, so its bar is cut and labelled.
+    y, spike = _from_zero([Series([], [second * 1.3])], shares=True), heights.index(tallest)
+    reaches = " and ".join(percent(line.y[spike]) for line in series)
+    title = "; ".join(filter(None, [x.title, f"cut bar reaches {reaches}"]))
+    return Chart(alt, x._replace(title=title), y, series, height=160)
 
 
 def rows_over_time(profile: Profile) -> Chart | None:
@@ -81,13 +83,13 @@ def rate_over_time(profile: Profile) -> Chart | None:
     return _rate(profile, *_calendar(profile), profile.by_time, f"by {profile.step}")
 
 
-def amount_over_time(profile: Profile, words: Classes) -> Chart | None:
+def amount_over_time(profile: Profile, words: Words) -> Chart | None:
     if len(profile.by_time) < 2:
         return None
     return _amounts(*_calendar(profile), profile.by_time, words, f"by {profile.step}")
 
 
-def hours(profile: Profile, words: Classes) -> Chart | None:
+def hours(profile: Profile, words: Words) -> Chart | None:
     if not profile.by_hour:
         return None
     found = {hour.hour: hour for hour in profile.by_hour}
@@ -96,8 +98,8 @@ def hours(profile: Profile, words: Classes) -> Chart | None:
     negatives, positives = [h.negatives for h in day_long], [h.positives for h in day_long]
     if sum(negatives) and sum(positives):
         series = [
-            Series(edges, _shares(negatives), words.negatives, "blue", "steps"),
-            Series(edges, _shares(positives), words.positives, "orange", "steps", True),
+            Series(edges, _shares(negatives), words.good, "blue", "steps"),
+            Series(edges, _shares(positives), words.positives.capitalize(), "orange", "steps", True),
         ]
     else:
         series = [Series(edges, _shares([hour.rows for hour in day_long]), kind="bars")]
@@ -105,7 +107,7 @@ def hours(profile: Profile, words: Classes) -> Chart | None:
     return Chart("Share of rows in each hour of the day", _clock(), y, series, height=_HEIGHT)
 
 
-def amount_by_hour(profile: Profile, words: Classes) -> Chart | None:
+def amount_by_hour(profile: Profile, words: Words) -> Chart | None:
     middles = [hour.hour + 0.5 for hour in profile.by_hour]
     return _amounts(_clock(), middles, profile.by_hour, words, "by hour of the day")
 
@@ -128,7 +130,7 @@ def _rate(
     if not any(rates):
         return None
     series = [
-        Series([x.low, x.high], [profile.rate] * 2, "all rows", "grey", dashed=True),
+        Series([x.low, x.high], [profile.rate] * 2, "All rows", "grey", dashed=True),
         Series(places, rates, tone="orange"),
     ]
     alt = f"Share of positives {by}; {percent(profile.rate)} in all"
@@ -136,12 +138,12 @@ def _rate(
 
 
 def _amounts(
-    x: Axis, places: Sequence[float], groups: Sequence[Period | Hour], words: Classes, by: str
+    x: Axis, places: Sequence[float], groups: Sequence[Period | Hour], words: Words, by: str
 ) -> Chart | None:
     lines = [
         Series(places, [group.amount for group in groups], tone="ink"),
-        Series(places, [group.negative_amount for group in groups], words.negatives),
-        Series(places, [g.positive_amount for g in groups], words.positives, "orange", dashed=True),
+        Series(places, [group.negative_amount for group in groups], words.good),
+        Series(places, [g.positive_amount for g in groups], words.positives.capitalize(), "orange", dashed=True),
     ]
     series = [line for line in lines if any(value is not None for value in line.y)]
     if not series:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from fraudjob.report.formats import clip
 from fraudjob.report.plot import WIDTH, Chart, Frame, Series, frame
-from fraudjob.report.profile_charts import Classes, value_axis
+from fraudjob.report.profile_charts import value_axis
+from fraudjob.report.wording import Words
 from fraudjob.summary.profile import Correlations, Density
 
-_LABELS = 112  # pixels for the map's names
 _FAINTEST = 0.05
 
 
@@ -30,13 +30,13 @@ class Map(NamedTuple):
     marks: dict[float, str]  # by correlation, rounded to a tenth; a cell is one unit
 
 
-def scatter(density: Density, x: str, y: str, words: Classes, labelled: bool) -> Scatter | None:
+def scatter(density: Density, x: str, y: str, words: Words, labelled: bool) -> Scatter | None:
     grid = density.others or density.positives
     if not grid:
         return None
     legend = [
-        Series([], [], words.negatives if labelled else "other rows", "blue", "bars"),
-        Series([], [], words.positives, "orange", "dots"),
+        Series([], [], words.good if labelled else "Other rows", "blue", "bars"),
+        Series([], [], words.positives.capitalize(), "orange", "dots"),
     ]
     axes = value_axis(density.x, clip(x, 32)), value_axis(density.y, clip(y, 22))
     alt = f"Where the rows lie, by {clip(x, 40)} and {clip(y, 40)}"
@@ -53,8 +53,8 @@ def scatter(density: Density, x: str, y: str, words: Classes, labelled: bool) ->
 
 
 def correlation_map(correlations: Correlations) -> Map:
-    names = [clip(name, 19) for name in correlations.columns]
-    left = min(_LABELS, 10 + 7 * max(map(len, names)))
+    names = [clip(name, 18) for name in correlations.columns]
+    left = 10 + 6 * max(map(len, names))
     marks: dict[float, str] = defaultdict(str)
     for down, line in enumerate(correlations.matrix):
         for across, size in enumerate(line):
