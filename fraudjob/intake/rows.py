@@ -1,7 +1,7 @@
 """A file's rows, typed and with their roles, and an account of those that could not be placed."""
 
 import difflib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -34,7 +34,7 @@ class Batch:
 
 def read_rows(
     path: Path, name: str, settings: Settings, schema: Schema, *, role: Role = "events"
-) -> Iterator[Batch]:
+) -> Generator[Batch, None, None]:
     """At least one batch, all with the same columns. FileRefused may come after some batches."""
     with refusing(name):
         known = spellings([*schema, *named_in(settings)])

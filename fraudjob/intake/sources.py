@@ -8,7 +8,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar
 
@@ -30,7 +30,7 @@ _NOT_DATA = re.compile(
 class SourceFile:
     name: str
     url: str  # a stable key, without credentials
-    stamp: str  # changes when the content does
+    stamp: str  # changes when the content does; new each time where a server gives no hint
     size: int | None = None
     modified: float | None = None
     open: Callable[[], IO[bytes]] = field(kw_only=True, repr=False, compare=False)
@@ -103,10 +103,16 @@ def list_files(location: str, job_dir: Path, source: Source) -> Listing:
         and not _UNFINISHED.fullmatch(file.name)
         for file in files
     ]
+    files = [file if file.stamp else replace(file, stamp=uuid.uuid4().hex) for file in files]
     return Listing(
         [file for file, ready in zip(files, settled, strict=True) if ready],
         [file.name for file, ready in zip(files, settled, strict=True) if not ready],
     )
+
+
+def is_taken(name: str) -> bool:
+    """Whether a file of this name would ever be read."""
+    return _is_data(name) and not _UNFINISHED.fullmatch(name)
 
 
 def _is_data(name: str) -> bool:
@@ -166,7 +172,7 @@ def fetch(file: SourceFile, target: Path) -> str:
                 digest.update(block)
                 out.write(block)
             size = out.tell()
-        if file.restamp() != file.stamp:
+        if file.restamp() not in (file.stamp, ""):
             raise SourceUnreachable("it changed while it was read; the next run will take it")
         if file.size is not None and size != file.size:
             raise SourceUnreachable(f"{size:,} of its {file.size:,} bytes came")
