@@ -60,7 +60,7 @@ def correlate(columns: list[Ranks]) -> Floats:
         totals += ranks.sum(axis=1), squares.sum(axis=1)
         if gappy:
             blanks = (codes[gappy] == _BLANK).astype(np.float64).T
-            lost += (codes != _BLANK) @ blanks, ranks @ blanks, squares @ blanks
+            lost += (codes != _BLANK).astype(np.float64) @ blanks, ranks @ blanks, squares @ blanks
     filled = [np.count_nonzero(column.codes != _BLANK) for column in columns]
     shared = np.repeat(np.vstack([filled, totals])[:, :, None], width, axis=2)
     shared[:, :, gappy] -= lost

@@ -28,6 +28,21 @@ def profile(
     seed: int = 0,
 ) -> Profile:
     """`rows` may have LABEL, with nulls where it is not known, and TIME, in local time."""
+    from threadpoolctl import threadpool_limits
+
+    # BLAS threads wait for each other by spinning. On a busy server that makes thin matrix
+    # products many times slower, and on an idle one they gain little.
+    with threadpool_limits(1, "blas"):
+        return _profile(rows, types, amount, options, seed)
+
+
+def _profile(
+    rows: pl.DataFrame,
+    types: dict[str, ColumnType],
+    amount: str | None,
+    options: Profiling,
+    seed: int,
+) -> Profile:
     types, classes = users_columns(rows, types), classes_of(rows)
     times = rows[TIME] if TIME in rows.columns else None
     amount = amount if amount and types.get(amount) == "number" else None

@@ -1,0 +1,30 @@
+"""Damage in a loose file, for the commands whose task it is to find such things."""
+
+from pathlib import Path
+
+from fraudjob.errors import FileRefused
+from fraudjob.findings import Finding
+from fraudjob.intake import Batch
+from fraudjob.monitor.wording import counted
+from fraudjob.privacy import mask
+
+
+def flaws_of(path: Path, batch: Batch) -> list[Finding]:
+    """They are told and not refused, unless no row is left."""
+    flaws = []
+    if batch.rejects.height:
+        line, _, cause = batch.rejects.row(0)
+        message = (
+            f"{path.name}: {counted(batch.rejects.height, 'row')} could not be read, and "
+            f"played no part (first on line {line}: {cause})."
+        )
+        if batch.rows.is_empty():
+            raise FileRefused(mask(f"{message} No row is left."))
+        flaws.append(Finding(level="attention", kind="rejected", message=message, file=path.name))
+    for name, (count, line) in batch.unreadable.items():
+        message = (
+            f'{path.name}, column "{name}": {counted(count, "value")} could not be read as a '
+            f"{batch.schema[name].type} (first on line {line}), and counted as blank."
+        )
+        flaws.append(Finding(level="attention", kind="unreadable", message=message, column=name))
+    return [*flaws, *(note for note in batch.notes if note.column)]
