@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from fraudjob.errors import FraudjobError
+from fraudjob.errors import FraudjobError, explain
+from fraudjob.findings import Finding
 from fraudjob.settings import Settings, load_settings
 from fraudjob.store.ledger import Ledger
 from fraudjob.store.records import RunRecord
@@ -54,6 +55,11 @@ class OpenJob:
         """A path in the current run's folder, relative to the job."""
         return "/".join(["out", self.run.name, *names])
 
+    def remember(self, *findings: Finding) -> None:
+        """Keep findings with the run, so that they outlive a kill."""
+        run = self.run
+        self.ledger.save_run(run, findings=list(dict.fromkeys([*run.findings, *findings])))
+
     def begin_run(self) -> None:
         """Start a run, or carry on under the name of one that was killed."""
         latest = self.ledger.runs(last=1)
@@ -76,14 +82,9 @@ def open_job(
     try:
         with state.writing() if write else state.reading() as ledger:
             yield OpenJob(job_dir, settings, state, ledger, as_of, spread)
-    except (OSError, sqlite3.DatabaseError) as error:
-        raise FraudjobError(storage_trouble(error)) from error
-
-
-def storage_trouble(error: OSError | sqlite3.DatabaseError) -> str:
-    path = getattr(error, "filename", None)
-    cause = getattr(error, "strerror", None) or error
-    return (
-        f"Could not read or write {path or 'the files of the job'}: {cause}. Check free space and "
-        "permissions, then run again; the next run finishes the work."
-    )
+    except (OSError, sqlite3.OperationalError) as error:
+        raise FraudjobError(explain(error)) from error
+    except sqlite3.DatabaseError as error:
+        raise FraudjobError(
+            f"The ledger in {state.root} is damaged ({error}). Restore state/ from a backup."
+        ) from error

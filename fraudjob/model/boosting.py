@@ -1,5 +1,6 @@
 """One fit of XGBoost: its rows made ready, its parameters, and the trees that come out."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -68,6 +69,9 @@ def boost(
     validation: Examples | None = None,
 ) -> Any:
     """A booster, cut back to its best round where there are validation rows."""
+    # OpenMP's threads spin while they wait, which makes training on a busy machine tens of times
+    # slower. It reads this when it is loaded.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     import xgboost
 
     parameters = {"seed": seed, "max_bin": 255} | parameters | _OURS

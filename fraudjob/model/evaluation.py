@@ -132,6 +132,10 @@ def _calibration(scored: Scored) -> list[CalibrationRow]:
 
 def _histogram(scored: Scored) -> ScoreHistogram:
     edges = np.histogram_bin_edges(scored.score, 30)
+    # Even steps would put nearly every row of a rare event in the first bin.
+    if edges[0] >= 0 and np.median(scored.score) < edges[-1] / 20:
+        lowest = max(edges[0], edges[-1] * 1e-5)
+        edges = np.array([edges[0], *np.geomspace(lowest, edges[-1], 31)[1:]])
     shares = []
     for label in (0, 1):
         inside = scored.y == label

@@ -38,7 +38,7 @@ SAMPLERS: dict[Imbalance, Sampler] = {
 
 def row_limit(training: Training, limit: int) -> int:
     sampler = SAMPLERS.get(training.imbalance)
-    return min(limit, sampler and sampler.most_rows or limit)
+    return min(limit, (sampler and sampler.most_rows) or limit)
 
 
 def treat(examples: Examples, training: Training) -> Examples:

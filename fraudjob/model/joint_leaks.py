@@ -54,7 +54,7 @@ def peel(
         without = {at: probe([other for other in used if other != at]) for at in suspects}
         worst = min(suspects, key=lambda at: without[at].auc)
         if now.auc - without[worst].auc < _OUTSIZED:
-            if now.ks <= _ORDINARY[kind] or kind == "cards" and now.by_gain[0] not in removable:
+            if now.ks <= _ORDINARY[kind] or (kind == "cards" and now.by_gain[0] not in removable):
                 break
             worst = suspects[0]  # leaks cover for each other, so go by what the trees lean on
         reason = (

@@ -172,7 +172,7 @@ def _mature(
         if settings.kind == "loans" and not horizon:
             rows, waiting = _closed_vintages(rows, settings, listed=reach is not None)
         if reach or settings.kind == "cards":
-            lost = _lost_periods(rows, settings, least_expected=10 if reach else 25)
+            lost = _lost_periods(rows, settings, listed=reach is not None)
         for first, last in lost:
             inside = local_time(settings.timezone).dt.date().is_between(first, last)
             rows = rows.with_columns(pl.when(~inside).then(LABEL).alias(LABEL))
@@ -196,9 +196,13 @@ def _closed_vintages(
 
 
 def _lost_periods(
-    rows: pl.DataFrame, settings: Settings, least_expected: int
+    rows: pl.DataFrame, settings: Settings, *, listed: bool
 ) -> list[tuple[date, date]]:
-    """Runs of days with under a tenth of the usual positives, where chance cannot explain it."""
+    """Runs of days with next to no positives, where chance cannot explain it.
+
+    Labels that are spelt out on each row get more benefit of the doubt than a list's silence.
+    """
+    tolerance, least_expected = (0.1, 10) if listed else (0.0, 25)
     days = (
         rows.lazy()
         .filter(pl.col(LABEL).is_not_null())
@@ -214,7 +218,7 @@ def _lost_periods(
     usual = min(found.sum() / size.sum(), float(np.median((found / size)[found > 0])))
     runs = (
         days.with_columns(expected=pl.col("len") * usual)
-        .with_columns(quiet=pl.col(LABEL) <= 0.1 * pl.col("expected"))
+        .with_columns(quiet=pl.col(LABEL) <= tolerance * pl.col("expected"))
         .group_by(pl.col("quiet").rle_id().alias("run"), maintain_order=True)
         .agg(pl.first("quiet"), pl.sum("expected"), first=pl.min("day"), last=pl.max("day"))
         .filter("quiet", pl.col("expected") >= least_expected)

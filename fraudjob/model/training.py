@@ -165,6 +165,8 @@ def train(
         test=measured,
         train=on_train,
         created=None,
+        trained_to=table.rows[TIME][int(final.max())],
+        mature=table.span(table.everything),
         fitted=table.span(final),
         train_span=table.span(split.train),
         test_span=table.span(split.test),

@@ -57,6 +57,10 @@ def write(rows: pl.DataFrame, path: Path) -> None:
         rows.write_parquet(partial, compression="lz4", statistics=False)
 
 
+def read(path: Path) -> pl.DataFrame:
+    return pl.read_parquet(path, glob=False, hive_partitioning=False)
+
+
 def part_path(state: State, folder: str, part: int) -> Path:
     return state.events(folder) / f"{part}.parquet"
 

@@ -78,6 +78,10 @@ class Ledger:
         found = self.db.execute(query, (kind, last)).fetchall()
         return {number: shape.model_validate_json(text) for number, text in reversed(found)}
 
+    def last_number(self, kind: str) -> int:
+        query = "SELECT coalesce(max(number), 0) FROM notes WHERE kind = ?"
+        return int(self.db.execute(query, (kind,)).fetchone()[0])
+
     def set_note(self, kind: str, number: int, record: BaseModel) -> None:
         values = (kind, number, record.model_dump_json())
         self.db.execute("REPLACE INTO notes VALUES (?, ?, ?)", values)
@@ -104,6 +108,10 @@ class Ledger:
         file = file.model_copy(update=changes)
         self.db.execute("REPLACE INTO files VALUES (?, ?)", (file.number, file.model_dump_json()))
         return file
+
+    def set_tries(self, number: int, tries: int) -> None:
+        query = "UPDATE files SET record = json_set(record, '$.tries', ?) WHERE number = ?"
+        self.db.execute(query, (tries, number))
 
     def clock(self) -> datetime | None:
         return max((file.clock for file in self.history() if file.clock), default=None)

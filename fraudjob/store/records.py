@@ -25,6 +25,10 @@ class Scoring(Record):
     model: int
     rows: int
     flagged: int
+    value: float | None = None  # of the flagged rows
+    expected_loss: float | None = None
+    reasons: dict[str, int] = {}
+    reported: bool = False
     published: bool = False
 
 
@@ -39,7 +43,8 @@ class FileRecord(Record):
     released: bool = False
     tries: int = 0  # attempts that the process did not live through
     findings: list[Finding] = []
-    read_with: dict[str, Any] = {}  # the [source] settings of the time
+    old_news: bool = False  # its findings were reported, though it may be scored only later
+    read_with: dict[str, Any] = {}  # the format settings under [source] when it was accepted
 
     rows: int = 0
     accepted: int = 0
@@ -58,6 +63,7 @@ class FileRecord(Record):
     statuses: dict[str, int] = {}
     listed: bool = False  # a label file with no label column: a list of positives
     arrived: datetime | None = None  # its labels were not known before this
+    dated: datetime | None = None  # the job's clock once it was in, which dates undated labels
     updates: int = 0  # labels that it brought for rows of other files
     updates_end: datetime | None = None  # the latest event among those
     unmatched: int = 0  # of those, how many had no row yet
@@ -71,6 +77,11 @@ class FileRecord(Record):
     @property
     def in_history(self) -> bool:
         return self.state in ("pending", "done")
+
+    def meets(self, start: datetime | None, end: datetime | None = None) -> bool:
+        """Whether it may hold events of this period; a missing bound excludes nothing."""
+        before = start and self.end and self.end < start
+        return not (before or (end and self.start and end < self.start))
 
 
 class RunRecord(Record):

@@ -153,6 +153,8 @@ class ModelCard(Record):
     test: Evaluation  # measured once, before the refit
     train: Figures
     created: datetime | None  # the job's clock
+    trained_to: datetime | None = None  # the last fitted row's time, in UTC
+    mature: Span | None = None  # all the rows that could be learnt from
     fitted: Span  # the rows behind the stored trees
     train_span: Span  # the rows behind the test figures
     test_span: Span

@@ -1,0 +1,135 @@
+"""How far the labels reach, and what the reader should know about them."""
+
+import difflib
+from collections.abc import Iterator
+from datetime import timedelta
+from itertools import pairwise
+
+import polars as pl
+
+from fraudjob import monitor
+from fraudjob.columns import LABEL, TIME
+from fraudjob.findings import Finding, Level
+from fraudjob.job.history import labelled, recent_start, status_meanings
+from fraudjob.job.workspace import OpenJob
+from fraudjob.model.labels import quoted
+from fraudjob.model.maturity import CLOSED_SHARE, Labelled, lag
+from fraudjob.summary.base import Span
+from fraudjob.summary.run import LabelCoverage
+
+_STILL_NEWS = timedelta(days=7)
+
+
+def review_labels(job: OpenJob) -> list[Finding]:
+    """Also stores the coverage, which `status` shows without reading any rows."""
+    history = job.ledger.history()
+    findings = list(_absent_columns(job))
+    if not (job.settings.labelled and history):
+        return findings
+    known, local = labelled(job, recent_start(job)), job.settings.local
+    start, end, mature, positives = known.rows.select(
+        start=pl.min(TIME),
+        end=pl.max(TIME),
+        mature=pl.count(LABEL),
+        positives=pl.col(LABEL).cast(pl.Int64).sum(),
+    ).row(0)
+    coverage = LabelCoverage(
+        span=Span(start=local(start), end=local(end), rows=known.rows.height, positives=positives),
+        mature=mature,
+        mature_to=local(known.mature_to),
+        unknown=known.unknown,
+        unmatched=sum(file.unmatched - file.resolved for file in history),
+    )
+    job.ledger.set_note("coverage", 0, coverage)
+    return [*findings, *_statuses(job), *_gaps(job, known), *_unknowns(job, known, coverage)]
+
+
+def _absent_columns(job: OpenJob) -> Iterator[Finding]:
+    """A misspelt name under `ignore` would let in the very column that it was meant to bar."""
+    files = [file for file in job.ledger.history() if file.role == "events"]
+    roles, seen = job.settings.columns, set[str]()
+    named = {"amount": [roles.amount], "weight": [roles.weight], "declined": [roles.declined]}
+    named |= {"label": [None if job.settings.source.labels else roles.label]}
+    for role in ("entities", "features", "ignore", "trust", "segments", "protected", "types"):
+        named[role] = list(getattr(roles, role) or ())
+    wanted = [(role, name) for role, names in named.items() for name in names if name]
+    for file in files[:1] + files[:0:-1]:
+        if all(name in seen for _, name in wanted):
+            return
+        arrival = job.ledger.note("arrival", file.number, monitor.Arrival)
+        seen.update(arrival.header if arrival else ())
+    for role, name in wanted if files else ():
+        if name not in seen:
+            near = difflib.get_close_matches(name, seen - {name for _, name in wanted}, n=1)
+            hint = f' Did you mean "{near[0]}"?' if near else ""
+            message = f'columns.{role} names "{name}", which no file has.{hint}'
+            level: Level = "info" if role == "ignore" and not near else "attention"
+            yield Finding(level=level, kind="absent_column", column=name, message=message)
+
+
+def _statuses(job: OpenJob) -> Iterator[Finding]:
+    found, history = status_meanings(job), job.ledger.history()
+    if unknown := [status for status, meaning in found.items() if meaning == "unknown"]:
+        count = sum(file.statuses.get(status, 0) for file in history for status in unknown)
+        fresh = any(not file.reported and file.statuses.keys() & unknown for file in history)
+        yield Finding(
+            level="attention" if fresh else "info",
+            kind="unknown_status",
+            column=job.settings.columns.label,
+            message=f"{count:,} labels have a value that the job does not know: {quoted(unknown)}. "
+            "Their rows stay unlabelled until you list each value under positive, negative or "
+            "open in [labels].",
+        )
+
+
+def _gaps(job: OpenJob, known: Labelled) -> Iterator[Finding]:
+    mature_to = known.mature_to
+    for first, last in known.lost_periods[-5:]:
+        fresh = mature_to is not None and last >= (mature_to - _STILL_NEWS).date()
+        yield Finding(
+            level="attention" if fresh else "info",
+            kind="labels_missing",
+            message=f"Labels seem to be missing for {first} to {last}: those days have next to no "
+            "positives. Their rows stay unknown, and are neither trained on nor measured. If a "
+            "label file was lost, have it sent again.",
+        )
+    lists = [file for file in job.ledger.history() if file.role == "labels"]
+    reaches = sorted(filter(None, (file.clock or file.updates_end for file in lists)))[-20:]
+    usual = max((later - earlier for earlier, later in pairwise(reaches)), default=timedelta(0))
+    if known.reach and lag(known) > max(timedelta(days=2), 1.5 * usual):
+        yield Finding(
+            level="attention",
+            kind="labels_late",
+            message=f"The lists of positives are {lag(known).days} days behind: they reach rows to "
+            f"{job.settings.local(known.reach):%Y-%m-%d}. Later rows stay unknown rather than "
+            "good. Check that label files still arrive.",
+        )
+
+
+def _unknowns(job: OpenJob, known: Labelled, coverage: LabelCoverage) -> Iterator[Finding]:
+    fresh = [file for file in job.ledger.history() if file.role == "labels" and not file.reported]
+    if coverage.unmatched:
+        # A few are ahead of their rows. Most of a delivery means that the ids differ in form.
+        strange = sum(file.unmatched for file in fresh) > max(sum(f.rows for f in fresh) / 2, 5)
+        advice = " Check that both files spell the id alike." if strange else ""
+        yield Finding(
+            level="attention" if strange else "info",
+            kind="unmatched_labels",
+            message=f"{coverage.unmatched:,} labels match no row. They are kept, and apply when "
+            f"their rows arrive.{advice}",
+        )
+    if known.open_vintages:
+        yield Finding(
+            level="info",
+            kind="open_vintages",
+            message=f"{known.open_vintages:,} closed loans wait until {CLOSED_SHARE:.0%} of their "
+            "vintage has closed, since early closers are not typical. To use open loans, set "
+            "labels.horizon.",
+        )
+    if known.unknown and coverage.mature:
+        yield Finding(
+            level="info",
+            kind="unknown_labels",
+            message=f"{known.unknown:,} rows are old enough for a label and have no usable one. "
+            "They are neither trained on nor measured.",
+        )

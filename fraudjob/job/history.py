@@ -1,0 +1,175 @@
+"""The stored rows with their labels, loaded once a run and only as far back as it needs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from fraudjob import intake
+from fraudjob.columns import DECLINED, ID, MODEL, REPORTED, ROW, STATUS, TIME, ColumnType
+from fraudjob.features.history import SETTLED, History
+from fraudjob.job.workspace import OpenJob
+from fraudjob.model.labels import Meaning, meanings
+from fraudjob.model.maturity import Delivery, Labelled, resolve
+from fraudjob.model.scorer import Model
+from fraudjob.settings import Settings
+from fraudjob.store import events, models
+from fraudjob.store.records import FileRecord
+from fraudjob.summary.model import ModelCard
+
+_RECENT = timedelta(days=90)
+
+
+def schema_of(job: OpenJob) -> intake.Schema:
+    stored = job.ledger.fact("schema") or {}
+    return {name: intake.Field.model_validate(column) for name, column in stored.items()}
+
+
+def column_types(job: OpenJob) -> dict[str, ColumnType]:
+    roles = job.settings.columns
+    numbers: dict[str, ColumnType] = {
+        name: "number" for name in (roles.amount, roles.weight) if name
+    }
+    return numbers | {name: column.type for name, column in schema_of(job).items()}
+
+
+def card_of(job: OpenJob, version: int) -> ModelCard:
+    card = job.ledger.note("card", version, ModelCard)
+    assert card is not None
+    return card
+
+
+def champion_model(job: OpenJob) -> Model | None:
+    """None, too, when corrected roles or types have left the champion without its inputs."""
+    if (version := job.champion) is None:
+        return None
+    if (key := f"model {version}") not in job.memo:
+        job.memo[key] = models.load(job.state, version)
+    model: Model = job.memo[key]
+    return None if misfit(job, model) else model
+
+
+def misfit(job: OpenJob, model: Model) -> str | None:
+    """A column that the model needs, and that the job no longer reads as it did."""
+    types, frozen, roles = column_types(job), model.spec.settings.columns, job.settings.columns
+    if frozen.time and frozen.time != roles.time:
+        return frozen.time
+    barred = {*roles.ignore, *roles.protected}
+    changed = (n for n, kind in model.spec.types.items() if types.get(n) != kind or n in barred)
+    return next(changed, None)
+
+
+def status_meanings(job: OpenJob) -> dict[str, Meaning]:
+    counts = Counter[str]()
+    for file in job.ledger.history():
+        counts.update(file.statuses)
+    return meanings(counts, job.settings.labels)
+
+
+def recent_start(job: OpenJob) -> datetime | None:
+    """How far back a run looks at labels when it does not train."""
+    return job.clock and job.clock - job.settings.maturity - _RECENT
+
+
+def labelled(job: OpenJob, since: datetime | None) -> Labelled:
+    """The narrow columns of all rows from `since` on, and perhaps of some before."""
+    if "labelled" in job.memo:
+        loaded_since, loaded = job.memo["labelled"]
+        if loaded_since is None or (since is not None and loaded_since <= since):
+            assert isinstance(loaded, Labelled)
+            return loaded
+    recent = recent_start(job)
+    if since is not None:
+        # A little earlier, so that the first day or vintage that is asked for is whole.
+        since = min(since, recent or since) - timedelta(
+            days=31 if job.settings.kind == "loans" else 1
+        )
+    result = _load(job, since if job.settings.columns.time else None)
+    job.memo["labelled"] = since, result
+    return result
+
+
+def _load(job: OpenJob, since: datetime | None) -> Labelled:
+    roles, history = job.settings.columns, job.ledger.history()
+    files = [file for file in history if file.parts and file.meets(since)]
+    bringing = [
+        file
+        for file in history
+        if file.unmatched or not (since and file.updates_end and file.updates_end < since)
+    ]
+    updates = events.scan_updates(job.state, bringing).collect()
+    names = [ROW, TIME, STATUS, REPORTED, DECLINED, *([ID] if updates.height else [])]
+    names += [roles.amount or ROW, roles.weight or ROW]
+    names += [*roles.entities, *roles.segments, *roles.protected]
+    rows = events.scan(job.state, files, events.dtypes(names, column_types(job)))
+    if since:
+        rows = rows.filter(pl.col(TIME) >= since)
+    found = status_meanings(job)
+    return resolve(
+        events.with_arrival(rows, files).collect(),
+        updates,
+        _deliveries(history, found),
+        found,
+        job.settings,
+        job.clock,
+    )
+
+
+def _deliveries(history: Sequence[FileRecord], found: dict[str, Meaning]) -> list[Delivery]:
+    """Label files that hold mostly positives are lists of positives, with a few reversals."""
+    counts = Counter[Meaning]()
+    for file in history:
+        for status, count in file.statuses.items() if file.role == "labels" else ():
+            counts[found[status]] += count
+        counts["positive"] += file.rows if file.listed else 0
+    mostly_positive = counts["positive"] > counts.total() / 2 and not counts["open"]
+    return [
+        Delivery(
+            order=file.order,
+            arrived=file.arrived,
+            dated=file.dated,
+            is_list=file.listed or (file.role == "labels" and mostly_positive),
+            latest_report=file.clock if file.role == "labels" else None,
+        )
+        for file in history
+        if file.updates or file.role == "labels"
+    ]
+
+
+def widen(job: OpenJob, rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """The same rows in the same order, with more of their stored columns."""
+    missing = [name for name in columns if name not in rows.columns]
+    if not missing:
+        return rows
+    numbers = set((rows[ROW] // events.LINES_PER_FILE).unique())
+    files = [file for file in job.ledger.history() if file.number in numbers]
+    stored = events.scan(job.state, files, events.dtypes([ROW, *missing], column_types(job)))
+    wanted = stored.filter(pl.col(ROW).is_in(rows[ROW].implode())).collect(engine="streaming")
+    return rows.join(wanted, on=ROW, how="left", maintain_order="left")
+
+
+def entity_history(job: OpenJob, since: datetime | None, settings: Settings) -> History | None:
+    """For the features of rows from `since` on. `settings` may be those frozen with a model."""
+    roles = settings.columns
+    if not (roles.time and roles.entities):
+        return None
+    known = labelled(job, since and since - settings.features.lookback)
+    names = [name for name in (roles.amount, *roles.entities) if name]
+    rows = widen(job, known.rows, names).select(ROW, TIME, SETTLED, *names)
+    return History(rows, known.spells, settings)
+
+
+def issued(job: OpenJob, since: datetime | None) -> pl.DataFrame:
+    """Scores as they were issued, with their rows' labels, on rows later than the model's own."""
+    files = [file for file in job.ledger.history() if file.scorings and file.meets(since)]
+    versions = {scoring.model for file in files for scoring in file.scorings}
+    ends = {version: card_of(job, version).trained_to for version in versions}
+    trained_to = pl.col(MODEL).replace_strict(ends, default=None, return_dtype=events.MOMENT)
+    later = (pl.col(TIME) > trained_to).fill_null(True)
+    rows = labelled(job, since).rows.lazy().drop(SETTLED, DECLINED, ID, strict=False)
+    if since and job.settings.columns.time:
+        rows = rows.filter(pl.col(TIME) >= since)
+    scores = events.scan_scores(job.state, files)
+    rows = rows.join(scores, on=ROW, maintain_order="left").filter(later)
+    return (rows if job.settings.columns.time else rows.drop(TIME)).collect()
