@@ -33,7 +33,7 @@ def choose_axis(ordered: Floats, positives: Floats) -> tuple[Axis, int]:
         low, high = float(ordered[0]), float(ordered[-1])
     probe = ordered[:: max(1, len(ordered) // 5000)]
     whole = bool((probe == np.round(probe)).all()) and ordered[-1] == round(ordered[-1])
-    if whole and ordered[-1] - ordered[0] < 2 * STEPS:
+    if whole and ordered[-1] - ordered[0] < STEPS:
         low, high = float(ordered[0]), float(ordered[-1])
     elif unit := _log_unit(probe, low, high):
         return Axis(low=low, high=high, scale="log", unit=unit), STEPS
@@ -41,7 +41,7 @@ def choose_axis(ordered: Floats, positives: Floats) -> tuple[Axis, int]:
         return Axis(low=low, high=high), STEPS
     # Steps of a whole width, so that a count does not look like a comb.
     values = math.ceil(high) - math.floor(low) + 1
-    width = 1 if values <= 2 * STEPS else math.ceil(values / STEPS)
+    width = math.ceil(values / STEPS)
     steps, start = math.ceil(values / width), math.floor(low) - 0.5
     return Axis(low=start, high=start + steps * width), steps
 

@@ -66,12 +66,13 @@ def write_deep_profile(
 
 def safe_sample(rows: pl.DataFrame, types: dict[str, ColumnType]) -> pl.DataFrame:
     """The library lists single values, so none may be exact or rare."""
-    kinds = {name: kind for name, kind in users_columns(rows, types).items() if kind != "text"}
-    added: dict[str, ColumnType] = {LABEL: "category", TIME: "date"}
-    kinds = {name: kind for name, kind in added.items() if name in rows.columns} | kinds
+    kinds: dict[str, ColumnType] = {LABEL: "category", TIME: "date"}
+    kinds |= users_columns(rows, types)
     chosen = sample_of(rows.height, SAMPLE_ROWS, seed=0)
     columns: dict[str, pl.Series] = {}
     for name, kind in kinds.items():
+        if kind == "text" or name not in rows.columns:
+            continue
         cells = _safe_cells(rows[name].gather(chosen), kind)
         shown = _as_text(mask({LABEL: "(label)", TIME: "(time)"}.get(name, name)))
         if cells.count() >= LEAST_ROWS_TO_NAME:

@@ -20,7 +20,7 @@ def page(table: bytes, title: str, about: str) -> str:
         plot={"histogram": {"bins": 24}},
         html={"minify_html": False},  # which would drop the <head> that the parent adds to
         # Left to itself, it would cut levels into words for a word cloud.
-        type_schema={name: "categorical" for name in frame.select_dtypes("object")},
+        type_schema=dict.fromkeys(frame.select_dtypes("object"), "categorical"),
     )
     return str(report.to_html())
 

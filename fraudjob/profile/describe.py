@@ -10,7 +10,7 @@ from fraudjob.columns import ColumnType
 from fraudjob.metrics import bin_counts, freeze_bins, psi, psi_p_value, ranking
 from fraudjob.privacy import LEAST_ROWS_TO_NAME
 from fraudjob.profile.axes import choose_axis, inner_edges, quantile
-from fraudjob.profile.briefs import basics
+from fraudjob.profile.briefs import LEVELS_KEPT, basics
 from fraudjob.profile.cells import Floats, nameable, rounded, showable
 from fraudjob.profile.classes import NEGATIVE, POSITIVE, UNKNOWN, Classes, count_by, group_of
 from fraudjob.profile.correlation import Ranks, ranks_of
@@ -143,12 +143,13 @@ def _category(cells: pl.Series, classes: Classes) -> dict[str, Any]:
     names = nameable(common.select("key", "rows").iter_rows(), len(cells))
     shown = common.head(min(len(names), LEVELS_SHOWN))
     breakdown = [Level(name=names[row["key"]], **row) for row in shown.iter_rows(named=True)]
+    levels = {level.name: level.rows for level in breakdown[:LEVELS_KEPT]}
     if shown.height == filled.height:  # grades and bands read best in their own order
         breakdown.sort(key=lambda level: level.name or "")
     rest = _rest(filled, shown)
     if rest["rows"]:
         breakdown.append(Level(name=None, **rest))
-    found = {"distinct": filled.height, "breakdown": breakdown}
+    found = {"distinct": filled.height, "levels": levels, "breakdown": breakdown}
     if (classes == UNKNOWN).all():
         return found
     # Rare levels are pooled, or each would add its noise to the information value.

@@ -15,7 +15,7 @@ from fraudjob.settings import Profiling
 from fraudjob.summary.profile import ColumnProfile, Correlations, Histogram, Pair, Profile
 
 MOST_CHARTS = 60
-_PAIRS_LISTED, _PAIRS_PLOTTED, _PAIRS_FOR_HINTS = 10, 6, 200
+_PAIRS_LISTED, _PAIRS_PLOTTED, _PAIRS_FOR_HINTS = 10, 5, 200
 _WORTH_A_LOOK = 0.3
 
 

@@ -52,7 +52,14 @@ def histogram(column: ColumnProfile, words: Words) -> Chart | None:
     if sum(found.negatives) and sum(found.positives):
         series = [
             Series(edges, _shares(found.negatives), words.good, "blue", "steps"),
-            Series(edges, _shares(found.positives), words.positives.capitalize(), "orange", "steps", True),
+            Series(
+                edges,
+                _shares(found.positives),
+                words.positives.capitalize(),
+                "orange",
+                "steps",
+                True,
+            ),
         ]
     else:
         series = [Series(edges, _shares(found.rows), kind="bars")]
@@ -99,7 +106,9 @@ def hours(profile: Profile, words: Words) -> Chart | None:
     if sum(negatives) and sum(positives):
         series = [
             Series(edges, _shares(negatives), words.good, "blue", "steps"),
-            Series(edges, _shares(positives), words.positives.capitalize(), "orange", "steps", True),
+            Series(
+                edges, _shares(positives), words.positives.capitalize(), "orange", "steps", True
+            ),
         ]
     else:
         series = [Series(edges, _shares([hour.rows for hour in day_long]), kind="bars")]
@@ -143,7 +152,13 @@ def _amounts(
     lines = [
         Series(places, [group.amount for group in groups], tone="ink"),
         Series(places, [group.negative_amount for group in groups], words.good),
-        Series(places, [g.positive_amount for g in groups], words.positives.capitalize(), "orange", dashed=True),
+        Series(
+            places,
+            [g.positive_amount for g in groups],
+            words.positives.capitalize(),
+            "orange",
+            dashed=True,
+        ),
     ]
     series = [line for line in lines if any(value is not None for value in line.y)]
     if not series:

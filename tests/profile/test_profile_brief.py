@@ -1,4 +1,5 @@
 from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -51,7 +52,7 @@ def test_a_plain_file():
 def test_batches_of_any_size_merge_to_the_whole(cuts):
     rows = table()
     ends = [0, *cuts, 1000]
-    merged = merge_briefs(brief(rows[a:b], TYPES) for a, b in zip(ends, ends[1:], strict=False))
+    merged = merge_briefs(brief(rows[a:b], TYPES) for a, b in pairwise(ends))
     whole = brief(rows, TYPES)
     assert merged.rows == 1000
     for got, wanted in zip(merged.columns, whole.columns, strict=True):
@@ -96,7 +97,9 @@ def test_a_card_number_among_numbers_is_no_extreme_and_no_part_of_the_mean(sign)
 
 
 def test_a_file_of_one_row_does_not_store_the_row():
-    rows = pl.DataFrame({"amount": [731.42], "channel": ["kiosk"], "opened": [datetime(1984, 2, 3)]})
+    rows = pl.DataFrame(
+        {"amount": [731.42], "channel": ["kiosk"], "opened": [datetime(1984, 2, 3)]}
+    )
     stored = brief(rows, TYPES).model_dump_json()
     assert not any(cell in stored for cell in ("731", "kiosk", "1984"))
 

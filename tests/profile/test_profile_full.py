@@ -93,6 +93,25 @@ def test_information_value_from_its_definition_with_blanks_as_a_bin():
         assert column.blanks.rate == pytest.approx(1 / 3)
 
 
+def test_levels_with_their_rates_and_the_rare_ones_pooled():
+    (column,) = of({"x": ["b"] * 60 + ["a"] * 30 + list("cdefghijkl"), LABEL: [0, 1] * 50}).columns
+    assert (column.distinct, column.levels) == (12, {"b": 60, "a": 30})
+    found = [(level.name, level.rows, level.positives) for level in column.breakdown]
+    assert found == [("b", 60, 30), ("a", 30, 15), (None, 10, 5)]
+
+
+def test_a_date_that_gives_the_label_away():
+    days = [datetime(2026, 1, 1) + timedelta(days=row) for row in range(200)]
+    (column,) = of({"last_payment": days, LABEL: np.arange(200) < 60}).columns
+    assert (column.roc_auc, column.strength) == (0, "very strong")
+
+
+def test_positives_in_the_far_tail_stay_on_the_axis(random):
+    x = np.append(random.uniform(1, 100, 50_000), random.uniform(400, 500, 30))
+    (column,) = of({"x": x, LABEL: x > 300}).columns
+    assert column.histogram.axis.high > 480
+
+
 def test_noise_with_few_positives_is_not_called_telling(random):
     (column,) = of({"x": random.random(ROWS), LABEL: np.arange(ROWS) < 15}).columns
     assert column.information_value > 0.1
@@ -263,7 +282,9 @@ def test_awkward_columns_leave_a_sound_record(random, rows, label):
         "level": pl.Series([None] * rows, dtype=pl.String),
         "day": pl.Series([None] * rows, dtype=pl.Datetime),
         TIME: pl.Series([datetime(2026, 1, 1)] * rows, dtype=pl.Datetime),
-        LABEL: pl.Series(np.arange(rows) % 2 if label == "mixed" else [label] * rows, dtype=pl.Int8),
+        LABEL: pl.Series(
+            np.arange(rows) % 2 if label == "mixed" else [label] * rows, dtype=pl.Int8
+        ),
     }
     found = of(columns, amount="infinite")
     stored = found.model_dump_json()

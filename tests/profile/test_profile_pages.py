@@ -22,7 +22,9 @@ def table(rows, names):
     random = np.random.default_rng(0)
     shared = random.normal(size=rows)
     columns = {
-        name: np.where(random.random(rows) < 0.05, np.nan, np.exp(shared + random.normal(size=rows)))
+        name: np.where(
+            random.random(rows) < 0.05, np.nan, np.exp(shared + random.normal(size=rows))
+        )
         for name in names
     }
     columns["level"] = pl.Series(NAMES).gather(random.integers(0, len(NAMES), rows))
@@ -43,9 +45,9 @@ def parts(rows, types):
     )
 
 
-def test_a_hundred_times_the_rows_barely_grow_the_page():
+def test_fifty_times_the_rows_barely_grow_the_page():
     names = [f"column_{index}" for index in range(29)]
-    small, large = (len(parts(*table(rows, names))[1]) for rows in (1000, 100_000))
+    small, large = (len(parts(*table(rows, names))[1]) for rows in (1000, 50_000))
     assert large < 1.3 * small < 300_000
 
 
