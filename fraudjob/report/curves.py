@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from statistics import median
 
-from fraudjob.report.formats import compact, figure, number, percent, score
+from fraudjob.report.formats import compact, figure, number, percent, score, tick_percent
 from fraudjob.report.plot import Axis, Chart, Series, axis
 from fraudjob.report.wording import Words
 from fraudjob.summary.model import Curves, Cut, Evaluation
@@ -25,8 +26,12 @@ def decision_charts(result: Evaluation, words: Words) -> dict[str, Chart | None]
     return charts
 
 
+def _twice(values: Sequence[float]) -> list[float]:
+    return [value for value in values for _ in range(2)]
+
+
 def _shares(title: str = "", high: float = 1) -> Axis:
-    return axis(0, high, title, lambda share: f"{number(share * 100)}%")
+    return axis(0, high, title, tick_percent)
 
 
 def _scale(
@@ -39,7 +44,7 @@ def _scale(
     last = math.ceil(math.log10(high))
     first = math.floor(math.log10(min(value for value in values if value > 0)))
     first = max(first, min(last - _MOST_DECADES, math.floor(math.log10(typical)) - 1))
-    powers = range(last, first - 1, -math.ceil((last - first) / 4))
+    powers = range(last, first - 1, -math.ceil((last - first) / 5))
     ticks = [(float(power), show(10.0**power)) for power in powers]
     scale = Axis(first, last, ticks, f"{title} (log scale)")
     return scale, lambda value: math.log10(value) if value > 0 else first
@@ -60,9 +65,10 @@ def _ks(result: Evaluation, curves: Curves, words: Words) -> Chart:
 
     def line(shares: list[float]) -> tuple[list[float], list[float]]:
         # Between two scores nothing changes, and with few scores a slope would be a visible lie.
-        if len(x) > _FEW_POINTS:
-            return x, shares
-        return [v for v in x for _ in "xx"][1:], [v for v in shares for _ in "yy"][:-1]
+        xs, ys = x, shares
+        if len(x) <= _FEW_POINTS:
+            xs, ys = _twice(x)[1:], _twice(shares)[:-1]
+        return [*xs, scale.low], [*ys, ys[-1]]
 
     text = f"KS {figure(result.ks)} at {score(curves.threshold[best])}"
     gap = [curves.false_positive_rate[best], curves.recall[best]]
@@ -74,7 +80,7 @@ def _ks(result: Evaluation, curves: Curves, words: Words) -> Chart:
     ]
     if cut and score(cut.threshold) != score(curves.threshold[best]):
         label = f"Threshold in use, {score(cut.threshold)}"
-        series.append(Series([place(cut.threshold)] * 2, [0, 1], label, "grey", dashed=True))
+        series.insert(2, Series([place(cut.threshold)] * 2, [0, 1], label, "grey", dashed=True))
     alt = f"KS chart: {text}" + (f", band: {result.ks_band}" if result.ks_band else "")
     return Chart(alt, scale, _shares("Flagged"), series)
 
@@ -82,9 +88,8 @@ def _ks(result: Evaluation, curves: Curves, words: Words) -> Chart:
 def _precision_recall(result: Evaluation, curves: Curves, words: Words) -> Chart:
     # Average precision is the area under these steps; a slope between points would overstate it.
     base = f"Base rate, {percent(result.base_rate)}"
-    x = [0.0, *(recall for recall in curves.recall for _ in "xx")][:-1]
     series = [
-        Series(x, [precision for precision in curves.precision for _ in "yy"], "Scores"),
+        Series([0, *_twice(curves.recall)[:-1]], _twice(curves.precision), "Scores"),
         Series([0, 1], [result.base_rate] * 2, base, "grey", dashed=True),
     ]
     if (cut := chosen_cut(result)) and cut.recall is not None:
@@ -134,7 +139,7 @@ def _calibration(result: Evaluation, words: Words) -> Chart | None:
         return None
     means = [row.mean_score for row in rows]
     values = [0, *means, *(end for row in rows for end in (row.rate.value, row.rate.high))]
-    scale, place = _scale(values, min(means), "Mean score", lambda v: f"{number(v * 100)}%")
+    scale, place = _scale(values, median(means), "Mean score", tick_percent)
     diagonal = [scale.low, scale.high]
     series = [
         Series(diagonal, diagonal, "Perfect", "grey", dashed=True),

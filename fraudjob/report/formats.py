@@ -68,6 +68,11 @@ def percent(share: float | None, places: int | None = None) -> str:
     return f"{share:.{places}%}"
 
 
+def tick_percent(share: float) -> str:
+    """For an axis, whose round values need no fixed places."""
+    return f"{number(share * 100)}%"
+
+
 def p_value(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else figure(value)
 
@@ -104,8 +109,16 @@ def period(start: date | None, end: date | None, year: bool = True) -> str:
         return ""
     if start.toordinal() == end.toordinal():
         return day(end, year)
+    if all(f"{when:%d %H%M%S}" == "01 000000" and not is_elapsed(when) for when in (start, end)):
+        # Loan files often give only the month, and "to 1 Dec" would seem to leave December out.
+        return f"{month(start)} to {month(end)}"
     apart = start.year != end.year
     return f"{day(start, apart)} to {day(end, year or apart)}"
+
+
+def sentence(text: str) -> str:
+    """A clause from a record, made to stand alone."""
+    return text and text[0].upper() + text[1:].removesuffix(".") + "."
 
 
 def clip(text: str, length: int) -> str:
@@ -116,6 +129,6 @@ FILTERS: dict[str, Callable[..., str]] = {
     show.__name__: show
     for show in (
         *(count, plural, number, compact, score, figure, percent, p_value, interval),
-        *(day, month, moment, period, clip),
+        *(day, month, moment, period, sentence, clip),
     )
 }

@@ -70,12 +70,11 @@ def compose(
 
 
 def _headed(summary: Summary, email: Email, message_id: str) -> EmailMessage:
-    extra = {"attention": email.on_attention, "held": email.on_held, "failed": email.on_failed}
     mail = EmailMessage()
     # A name that looks like an encoded word would be decoded, line breaks and all.
     mail["Subject"] = title(summary).replace("=?", "=\N{WORD JOINER}?")
     mail["From"] = _spelt_for_dns(email.sender)
-    if recipients := dict.fromkeys([*email.to, *extra.get(summary.verdict, [])]):
+    if recipients := email.recipients(summary.verdict):
         mail["To"] = ", ".join(map(_spelt_for_dns, recipients))
     mail["Date"] = format_datetime(_in_zone(summary))
     mail["Message-ID"] = message_id

@@ -33,14 +33,14 @@ def render_run(summary: Summary, *, queue_csv: bytes | None = None) -> Rendered:
         "screen": screen(summary),
         "words": words,
         "card": card,
-        "history": history_charts(summary.health),
+        "history": history_charts(summary),
         "charts": {},
     }
     if card:
         context |= _decision(card.test, words) | {"timeline": timeline(card)}
     report = render(
         "report/run.html",
-        trends=performance and results_charts(performance.periods, performance.auc_at_training),
+        trends=performance and results_charts(performance.periods, words, summary.model),
         settings=_settings(summary.settings),
         draw=_profile_drawing(summary),
         deep_profile=_link(summary.deep_profile, posixpath.dirname(summary.report)),
@@ -80,7 +80,7 @@ def render_backtest(backtest: Backtest) -> str:
         words=WORDS[backtest.kind],
         runs=[(run, run.report) for run in backtest.runs],
         charts=run_charts(backtest.runs),
-        trends=results_charts(backtest.periods, None),
+        trends=results_charts(backtest.periods, WORDS[backtest.kind]),
     )
 
 

@@ -123,7 +123,7 @@ class Frame(NamedTuple):
 
 def text_width(text: str) -> float:
     """Enough for the widest of the fonts that may draw it."""
-    return 6.2 * len(text)
+    return sum(3.5 if sign in " .,:fijlrt" else 10.5 if sign in "%MWmw" else 7 for sign in text)
 
 
 def frame(chart: Chart) -> Frame:

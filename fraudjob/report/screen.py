@@ -14,6 +14,8 @@ _MOST_FINDINGS = 8
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 # A quoted name, such as "No. of cards", may hold a full stop that ends nothing.
 _SENTENCE = re.compile(r'(?:"[^"]*+"|[^"])*?[.!?](?=\s|$)')
+_CLAUSE = re.compile(r'(?:"[^"]*+"|[^"]){20,}?[:;](?=\s)')
+_LONGEST_CAUSE = 160
 
 
 class Screen(NamedTuple):
@@ -40,6 +42,8 @@ def screen(summary: Summary) -> Screen:
         return Screen(summary.verdict, cause, "", None, lines, findings)
     message = one_line(lead.message)
     end = sentence.end() if (sentence := _SENTENCE.match(message)) else len(message)
+    if end > _LONGEST_CAUSE and (clause := _CLAUSE.match(message, 0, end)):
+        end = clause.end()
     others = [found for found in findings if found is not lead]
     return Screen(lead.level, message[:end], message[end:].strip(), lead.command, lines, others)
 
@@ -47,7 +51,7 @@ def screen(summary: Summary) -> Screen:
 def headline(summary: Summary) -> str:
     """A few words for the mail's subject and the list of runs."""
     if summary.verdict != "ok":
-        return clip(screen(summary).cause.removesuffix("."), 120)
+        return clip(screen(summary).cause.rstrip(".:;"), 120)
     queue, parts = summary.queue, []
     if queue and queue.scored:
         parts.append(f"{count(queue.flagged) if queue.flagged else 'nothing'} to review")
@@ -131,7 +135,8 @@ def _queue(summary: Summary) -> str:
     if not queue.flagged:
         return f"Nothing to review among {plural(queue.scored, 'scored row')}"
     worth = "" if queue.value is None else f", worth {count(queue.value)}"
-    return f"{count(queue.flagged)} to review{worth}"
+    share = percent(queue.flagged / queue.scored)
+    return f"{count(queue.flagged)} to review{worth} ({share} of rows)"
 
 
 def _results(summary: Summary) -> str:

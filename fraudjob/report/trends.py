@@ -2,32 +2,55 @@
 
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
+from functools import partial
 from typing import NamedTuple
 
-from fraudjob.report.formats import clip, compact, count, day, figure, month, number
+from fraudjob.report.curves import chosen_cut
+from fraudjob.report.formats import (
+    clip,
+    compact,
+    count,
+    day,
+    figure,
+    month,
+    number,
+    percent,
+    tick_percent,
+)
 from fraudjob.report.plot import Axis, Band, Chart, Series, Tone, axis
+from fraudjob.report.wording import Words
 from fraudjob.summary.base import Estimate, Span
 from fraudjob.summary.model import ModelCard
-from fraudjob.summary.monitor import Health, Results, Usual
-from fraudjob.summary.run import RunEntry
+from fraudjob.summary.monitor import Results, Usual
+from fraudjob.summary.run import RunEntry, Summary
 
 _HEIGHT = 180
 _MOST_POINTS = 180
 _STEADY = Band(0, 0.1, "Steady: under 0.10")
+# How the latest value is written, for each way of writing an axis.
+_IN_FULL: dict[object, Callable[[float], str]] = {
+    compact: count,
+    tick_percent: percent,
+    number: figure,
+}
 Points = Sequence[tuple[date, float | None]]
 
 
-def history_charts(health: Health) -> dict[str, Chart | None]:
-    def usual(found: Usual | None) -> Band | None:
-        return Band(found.low, found.high, f"Usual {found.name}") if found else None
+def history_charts(summary: Summary) -> dict[str, Chart | None]:
+    def band(usual: Usual | None, label: str) -> Band | None:
+        return Band(usual.low, usual.high, label) if usual else None
 
-    days = health.history
-    # The usual volume is that of a whole run's rows, which a chart by day may not be showing.
-    volume = health.usual_rows if health.usual_rows and health.usual_rows.name != "file" else None
+    health, days = summary.health, summary.health.history
+    # The usual volume is that of the whole run, so it fits the chart only if the run is one point.
+    new = sum(file.accepted for file in summary.files if file.role == "events" and not file.earlier)
+    usual = health.usual_rows if days and abs(new - days[-1].rows) <= 0.05 * new else None
+    volume = band(usual, f"Usual {usual.name}" if usual else "")
     alerts = [(one.day, one.alert_rate) for one in days]
     return {
-        "rows": _trend("Rows", [(one.day, one.rows) for one in days], compact, usual(volume)),
-        "alerts": _trend("Alert rate", alerts, _percent, usual(health.usual_alert_rate)),
+        "rows": _trend("Rows", [(one.day, one.rows) for one in days], compact, volume),
+        "alerts": _trend(
+            "Alert rate", alerts, tick_percent, band(health.usual_alert_rate, "Usual")
+        ),
         "psi": _trend("PSI of the score", [(one.day, one.psi) for one in days], number, _STEADY),
     }
 
@@ -37,13 +60,9 @@ def run_charts(runs: Sequence[RunEntry]) -> dict[str, Chart | None]:
     alerts = [(when, run.flagged / run.scored) for when, run in scoring]
     return {
         "rows": _trend("Rows scored", [(when, run.scored) for when, run in scoring], compact),
-        "alerts": _trend("Alert rate", alerts, _percent),
+        "alerts": _trend("Alert rate", alerts, tick_percent),
         "psi": _trend("PSI of the score", [(w, run.psi) for w, run in scoring], number, _STEADY),
     }
-
-
-def _percent(share: float) -> str:
-    return f"{number(share * 100)}%"
 
 
 def _trend(
@@ -54,54 +73,61 @@ def _trend(
     x, y = [when.toordinal() for when, _ in known], [value for _, value in known]
     if len(set(x)) < 2:
         return None
-    latest = count(y[-1]) if show is compact else show(y[-1])
+    latest = _IN_FULL[show](y[-1])
     series = [Series(x, y), Series(x[-1:], y[-1:], f"Latest: {latest}", kind="dots")]
     alt = f"{name} from {day(known[0][0])} to {day(known[-1][0])}; latest {latest}"
     scale = axis(0, max(*y, 1.15 * band.high if band else 0), show=show, most=5)
-    return Chart(alt, _dates(x[0], x[-1]), scale, series, band, height=_HEIGHT)
+    return Chart(alt, _dates(sorted(set(x))), scale, series, band, height=_HEIGHT)
 
 
-def _dates(first: int, last: int) -> Axis:
-    """From ordinals. Ticks are evenly spaced and counted back from the latest day."""
-    step = (last - first) // 4 + 1
-    ticks = []
-    for ordinal in range(last, first - 1, -step):
-        when = date.fromordinal(ordinal)
-        ticks.append((float(ordinal), month(when) if last - first > 300 else day(when, False)))
-    return Axis(first, last, ticks)
+def _dates(ordinals: list[int]) -> Axis:
+    """Ticks are counted back from the latest point, and name months where the points do."""
+    first, last = ordinals[0], ordinals[-1]
+    marked: Sequence[int] = range(last, first - 1, -((last - first) // 4 + 1))
+    if monthly := all(date.fromordinal(ordinal).day == 1 for ordinal in ordinals):
+        marked = ordinals[:: -((len(ordinals) - 1) // 4 + 1)]
+    show = month if monthly or last - first > 300 else partial(day, year=False)
+    return Axis(first, last, [(ordinal, show(date.fromordinal(ordinal))) for ordinal in marked])
 
 
 def results_charts(
-    periods: Sequence[Results], at_training: float | None
+    periods: Sequence[Results], words: Words, tested: ModelCard | None = None
 ) -> dict[str, Chart | None]:
+    """`tested` gives the figures that the periods are set against."""
     periods = periods[-_MOST_POINTS:]
-    last = len(periods) - 1
-    marked = sorted({0, last // 2, last} if last % 2 == 0 or last > 6 else {0, last})
-    ticks = [(float(index), clip(periods[index].name, 14)) for index in marked if periods]
-    scale = Axis(-0.5, last + 0.5, ticks)
+    ticks = []
+    for index in range(len(periods) - 1, -1, -((len(periods) - 1) // 4 + 1) or -1):
+        one = periods[index]
+        dated = one.span.start and words.period != "vintage"
+        ticks.append((index, day(one.span.start, year=False) if dated else clip(one.name, 10)))
+    scale = Axis(-0.5, len(periods) - 0.5, ticks)
+    cut = chosen_cut(tested.test) if tested else None
 
-    def chart(
-        name: str, found: list[Estimate | None], reference: float | None = None
-    ) -> Chart | None:
+    def chart(name: str, found: list[Estimate | None], promised: float | None) -> Chart | None:
         known = [one for one in found if one]
         if len(known) < 2:
             return None
         x, y = range(len(found)), [one.value if one else None for one in found]
         spread = [(one.low, one.high) if one else None for one in found]
         series = [Series(x, y), Series(x, y, "With 95% interval", kind="dots", spread=spread)]
-        side = axis(0, max(one.high for one in known), show=_percent, most=5)
+        if tested and promised is not None:
+            label = f"v{tested.version} on its test block"
+            series.append(
+                Series([scale.low, scale.high], [promised] * 2, label, "grey", dashed=True)
+            )
+        side = axis(0, max(promised or 0, *(one.high for one in known)), show=tick_percent)
         if name == "ROC AUC":
             side = axis(min(0.5, *(one.low for one in known)), 1)
-        if reference is not None:
-            label = f"At training, {figure(reference)}"
-            series.append(Series([-0.5, last + 0.5], [reference] * 2, label, "grey", dashed=True))
-        alt = f"{name} by period; latest {figure(known[-1].value)}"
+        alt = f"{name} by {words.period}; latest {figure(known[-1].value)}"
         return Chart(alt, scale, side, series, height=_HEIGHT)
 
+    areas = [one.figures.intervals.get("roc_auc") for one in periods]
     return {
-        "recall": chart("Recall", [one.recall for one in periods]),
-        "precision": chart("Precision", [one.precision for one in periods]),
-        "auc": chart("ROC AUC", [p.figures.intervals.get("roc_auc") for p in periods], at_training),
+        "recall": chart("Recall", [one.recall for one in periods], cut.recall if cut else None),
+        "precision": chart(
+            "Precision", [one.precision for one in periods], cut.precision if cut else None
+        ),
+        "auc": chart("ROC AUC", areas, tested.test.roc_auc if tested else None),
     }
 
 

@@ -10,18 +10,26 @@ class Words(NamedTuple):
     good: str  # the negatives, short enough for a legend
     rows: str
     rate: str
-    period: str
+    period: str  # by which results are judged
+    step: str  # of the history charts
 
 
 WORDS: dict[str | None, Words] = {
     "cards": Words(
-        "fraud", "frauds", "genuine transactions", "Genuine", "transactions", "fraud rate", "period"
+        "fraud",
+        "frauds",
+        "genuine transactions",
+        "Genuine",
+        "transactions",
+        "fraud rate",
+        "period",
+        "day",
     ),
     "loans": Words(
-        "bad loan", "bad loans", "good loans", "Good loans", "loans", "bad rate", "vintage"
+        "bad loan", "bad loans", "good loans", "Good loans", "loans", "bad rate", "vintage", "month"
     ),
     None: Words(
-        "positive", "positives", "negatives", "Negatives", "rows", "positive rate", "period"
+        "positive", "positives", "negatives", "Negatives", "rows", "positive rate", "period", "day"
     ),
 }
 

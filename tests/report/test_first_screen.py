@@ -10,7 +10,7 @@ def test_an_ordinary_day():
     assert first_screen(ordinary()).splitlines() == [
         "OK. Nothing to do.",
         "Data     1 file, 9,740 rows (usual Wednesday: 9,400 to 9,800)",
-        "Queue    96 to review, worth 14,200",
+        "Queue    96 to review, worth 14,200 (0.99% of rows)",
         "Results  26 Jul to 1 Aug: caught 72% of 560 frauds, 87% of value; "
         "62% of alerts were right",
         "Model    v3, trained to 30 Jun, threshold 0.097; next retrain 13 Aug",
@@ -33,6 +33,13 @@ def test_a_full_stop_in_a_name_does_not_end_the_headline():
     message = 'In a.csv, "No. of cards" rose by 1.5 times. Check the export.'
     summary = bare([Finding(level="attention", kind="drift", message=message)])
     assert headline(summary) == 'In a.csv, "No. of cards" rose by 1.5 times'
+
+
+def test_a_long_list_stays_out_of_the_headline():
+    message = "The leak guard left out 30 columns: " + ", ".join(['"paid: total"'] * 30) + "."
+    summary = bare([Finding(level="attention", kind="leak", message=message)])
+    assert headline(summary) == "The leak guard left out 30 columns"
+    assert message in first_screen(summary)
 
 
 def test_a_file_held_last_week_is_not_todays_data():

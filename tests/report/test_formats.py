@@ -48,6 +48,11 @@ def test_a_period_over_new_year_names_both_years():
     assert text == "28 Dec 2018 to 3 Jan 2019"
 
 
+def test_dates_that_give_only_the_month_are_shown_as_months():
+    assert formats.period(datetime(2010, 9, 1), datetime(2010, 12, 1)) == "Sep 2010 to Dec 2010"
+    assert formats.period(datetime(2010, 9, 1), datetime(2010, 12, 1, 9)) == "1 Sep to 1 Dec 2010"
+
+
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.lists(st.floats(-1e300, 1e300), min_size=2, max_size=2).map(sorted))
 def test_an_axis_covers_any_range_with_a_few_ticks(ends):
