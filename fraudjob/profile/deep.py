@@ -45,7 +45,7 @@ def write_deep_profile(
             f"columns. Identifiers and rare levels are left out, numbers are rounded to "
             f"{_DIGITS} digits and times to the day."
         )
-        child = _run_library(sample, _as_text(mask(title)), about)
+        child = _run_library(sample, _as_text(f"{mask(title)} (a rounded sample)"), about)
         if child.returncode or b"<head>" not in child.stdout:
             # Its message could quote a cell.
             return f"fg-data-profiling stopped with status {child.returncode}"
@@ -68,6 +68,9 @@ def safe_sample(rows: pl.DataFrame, types: dict[str, ColumnType]) -> pl.DataFram
     """The library lists single values, so none may be exact or rare."""
     kinds: dict[str, ColumnType] = {LABEL: "category", TIME: "date"}
     kinds |= users_columns(rows, types)
+    dates = [name for name, kind in kinds.items() if kind == "date" and name != TIME]
+    if TIME in rows.columns and any(rows[TIME].equals(rows[name]) for name in dates):
+        del kinds[TIME]
     chosen = sample_of(rows.height, SAMPLE_ROWS, seed=0)
     columns: dict[str, pl.Series] = {}
     for name, kind in kinds.items():
@@ -86,7 +89,9 @@ def _safe_cells(cells: pl.Series, kind: ColumnType) -> pl.Series:
     if kind == "number":
         return showable(cells).round_sig_figs(_DIGITS)
     if kind == "date":
-        return cells.dt.truncate("1d")
+        # The library takes every time for nanoseconds, which do not reach to the year 9999.
+        days = pl.when(cells.dt.year().is_between(1700, 2200)).then(cells.dt.truncate("1d"))
+        return pl.select(days.cast(pl.Datetime("ns"))).to_series()
     names = {k: _as_text(v) for k, v in nameable(common_levels(cells), len(cells)).items()}
     other = pl.when(cells.is_not_null()).then(pl.lit("(rare levels)"))
     named = (

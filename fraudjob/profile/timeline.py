@@ -18,6 +18,7 @@ _STEPS = {
     "year": ("1y", 365),
 }
 _MOST_PERIODS = 150
+_POSITIVES_A_PERIOD = 10
 _MOST_BLOCKS = 50
 _POSITIVES_A_BLOCK = 20
 # A median of fewer amounts, or with more digits, would come close to showing one row's.
@@ -36,18 +37,24 @@ def by_order(classes: Classes) -> list[Group]:
 def by_time(
     times: pl.Series, classes: Classes, amounts: pl.Series | None
 ) -> tuple[str | None, list[Period]]:
-    """The finest calendar step that keeps the periods few, and each period that has rows."""
+    """The finest calendar step that leaves enough in each period to go by, and the periods."""
     first, last = times.min(), times.max()
     if not isinstance(first, datetime) or not isinstance(last, datetime) or first == last:
         return None, []
     days = (last - first) / timedelta(days=1)
-    step = next((s for s, (_, length) in _STEPS.items() if days / length <= _MOST_PERIODS), "year")
+    whole = group_of(classes)
+    most = min(_MOST_PERIODS, max(20, (whole.positives or whole.rows) // _POSITIVES_A_PERIOD))
+    step = next((s for s, (_, length) in _STEPS.items() if days / length <= most), "year")
     # Dates that are all at midnight, or all the first of a month, have no finer step.
     for coarser in ("day", "month"):
         if _STEPS[coarser][1] > _STEPS[step][1] and _all_start(times, coarser):
             step = coarser
-    periods = _tally(times.dt.truncate(_STEPS[step][0]), classes, amounts)
-    return step, [Period(start=row["key"], **row) for row in periods[-2 * _MOST_PERIODS :]]
+    every = _STEPS[step][0]
+    tallies = {row["key"]: row for row in _tally(times.dt.truncate(every), classes, amounts)}
+    # A period without rows is worth seeing, unless stray dates make centuries of them.
+    starts = pl.datetime_range(min(tallies), max(tallies), every, eager=True).to_list()
+    starts = starts if len(starts) <= 2 * _MOST_PERIODS else list(tallies)[-2 * _MOST_PERIODS :]
+    return step, [Period(start=start, **tallies.get(start, {"rows": 0})) for start in starts]
 
 
 def by_hour(times: pl.Series, classes: Classes, amounts: pl.Series | None) -> list[Hour]:

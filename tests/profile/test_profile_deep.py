@@ -1,8 +1,10 @@
+from datetime import datetime
+
 import numpy as np
 import polars as pl
 import pytest
 
-from fraudjob.columns import LABEL
+from fraudjob.columns import LABEL, TIME
 from fraudjob.profile import deep, write_deep_profile
 
 TYPES = {"x": "number"}
@@ -43,6 +45,13 @@ def test_a_wide_and_long_table_is_cut_down():
     rows = pl.DataFrame(np.random.default_rng(0).random((12_000, 60)))
     sample = deep.safe_sample(rows, dict.fromkeys(rows.columns, "number"))
     assert sample.shape == (deep.SAMPLE_ROWS, deep.MOST_COLUMNS)
+
+
+def test_dates_reach_the_library_in_nanoseconds_and_placeholders_as_blanks():
+    rows = pl.DataFrame({"x": [datetime(2026, 1, 1, 7)] * 30 + [datetime(9999, 12, 31)]})
+    (days,) = deep.safe_sample(rows.with_columns(pl.col("x").alias(TIME)), {"x": "date"})
+    assert days.dtype == pl.Datetime("ns")
+    assert days.to_list() == [datetime(2026, 1, 1)] * 30 + [None]
 
 
 def test_a_crash_is_reported_without_its_message(tmp_path, monkeypatch):

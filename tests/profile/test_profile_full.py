@@ -204,6 +204,16 @@ def test_time_hour_and_row_order():
     assert sum(block.rows for block in found.by_order) == 1440
 
 
+def test_a_day_without_rows_shows_as_one():
+    found = of({"x": range(90), TIME: [datetime(2026, 3, day) for day in (1, 2, 4)] * 30})
+    assert [period.rows for period in found.by_time] == [30, 30, 0, 30]
+
+
+def test_a_placeholder_date_does_not_bring_thousands_of_periods():
+    found = of({"x": range(3), TIME: [datetime(2026, 3, 1), None, datetime(9999, 12, 31)]})
+    assert [period.start.year for period in found.by_time] == [2026, 9999]
+
+
 def test_monthly_dates_have_no_hours_and_no_days():
     found = of({"x": range(120), TIME: [datetime(2026, 1 + row % 3, 1) for row in range(120)]})
     assert (found.step, len(found.by_time), found.by_hour) == ("month", 3, [])
