@@ -7,9 +7,10 @@ from typing import Literal
 from prefect import State, flow
 
 from .record import perform
+from .routine import try_again
 
 
-@flow(persist_result=False, retries=0)
+@flow(persist_result=False, retries=0, on_crashed=[try_again])
 def run(job: Path, as_of: date | None = None) -> State[None]:
     """Take in new files, score them, monitor, retrain if that is due, report and mail."""
     return perform("run", job, as_of=as_of)

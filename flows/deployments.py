@@ -20,7 +20,7 @@ from fraudjob.privacy import mask
 from fraudjob.settings import Settings
 
 from . import definitions
-from .record import CATCH_UP
+from .routine import CATCH_UP
 from .schedule import next_run
 
 FLOWS = (definitions.run, definitions.train, definitions.backtest, definitions.compare)

@@ -57,23 +57,23 @@ def init(
     Parameters
     ----------
     files
-        Your export: CSV, Parquet, JSON Lines or a workbook.
+        Your export: CSV, Parquet, JSON Lines, workbooks, or a folder of them.
     kind
         Card transactions or loans.
     label
         The column that says how each row turned out.
     time
-        The column that dates each row.
+        The column that dates each row, or "none".
     id
-        The column that identifies each row.
+        The column that identifies each row, or "none".
     amount
-        The column that holds the amount.
+        The column that holds the amount, or "none".
     entity
         A column that names a customer, card or terminal. Repeatable.
     label_delay
         How long a label takes to arrive, such as 7d; 0d for a finished extract.
     """
-    check_paths(*files)
+    check_paths(*(file for file in files if not file.is_dir()))
     from fraudjob.job.init import init_job
 
     with _read_with(reading) as source:
@@ -176,6 +176,10 @@ def profile(
     *,
     label: str | None = None,
     positive: Positive = (),
+    time: str | None = None,
+    amount: str | None = None,
+    iqr_k: float = 1.5,
+    tsne: bool = False,
     deep: bool = False,
     out: Out = None,
     json: Json = False,
@@ -189,16 +193,35 @@ def profile(
         The table to describe.
     label
         A label's column, to show each class apart.
+    time
+        The column that dates each row.
+    amount
+        The column that holds the amount.
+    iqr_k
+        An outlier lies this many interquartile ranges beyond the quartiles.
+    tsne
+        Draw the two-dimensional view by t-SNE, not PCA.
     deep
         Also write fg-data-profiling's report, which is slow.
     """
     check_paths(file, out=out)
+    if not 0 < iqr_k < math.inf:
+        raise UsageError("--iqr-k must be a number above 0.")
     from fraudjob.job.profile import profile_file
+    from fraudjob.settings import Profiling
 
     from . import show
 
     with _read_with(reading) as source:
         result = profile_file(
-            file, label=label, positive=positive, deep=deep, out=out, source=source
+            file,
+            label=label,
+            positive=positive,
+            time=time,
+            amount=amount,
+            deep=deep,
+            out=out,
+            source=source,
+            options=Profiling(iqr_k=iqr_k, projection="tsne" if tsne else "pca"),
         )
     return Answer(result, show.profile(result))

@@ -24,7 +24,9 @@ def launch(name: FlowName, job: Path, **options: Any) -> Record:
     awaited.set(handed_back)
     try:
         _as_flow(name, job, options)
-    except Exception as error:
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # Prefect's Abort and Pause are no Exception
         note_trouble(error)
     if handed_back.done():
         return handed_back.result().result()

@@ -7,7 +7,6 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
-from prefect.states import Cancelled, Completed, Failed
+from prefect.states import Completed, Failed
 
 from fraudjob.errors import UsageError, explain
 from fraudjob.privacy import mask
@@ -24,12 +23,12 @@ from fraudjob.summary.base import Record
 from fraudjob.summary.run import Summary
 
 from .outcome import attempt, awaited, note_trouble
+from .routine import cover_overdue, is_routine
 from .show import describe
 from .tasks import as_task
 from .terminal import SafeFormatter, set_up_logging
 from .work import FlowName, exit_status, work_of
 
-CATCH_UP = "catch-up"
 USAGE_LABEL, REPORT_LABEL = "fraudjob.wrong-usage", "fraudjob.report"
 _SHOWN_LINES = 60
 
@@ -40,7 +39,7 @@ def perform(name: FlowName, job: Path, **options: Any) -> State[None]:
     flow_run = context.flow_run
     if flow_run.deployment_id:
         _settle_in_own_process(job)
-    if _is_routine(flow_run) and (error := attempt(lambda: _cover(flow_run)).exception()):
+    if is_routine(flow_run) and (error := attempt(lambda: cover_overdue(flow_run)).exception()):
         note_trouble(error)
 
     with _logging_to_prefect():
@@ -74,26 +73,6 @@ def _label(flow_run: FlowRun, labels: dict[str, Any]) -> None:
     if flow_run.deployment_id:
         with get_client(sync_client=True) as client:
             client.update_flow_run_labels(flow_run.id, labels)
-
-
-def _is_routine(flow_run: FlowRun) -> bool:
-    return flow_run.auto_scheduled or CATCH_UP in flow_run.tags
-
-
-def _cover(flow_run: FlowRun) -> None:
-    """One cycle takes everything that has arrived, so others that are overdue have no work left."""
-    assert flow_run.deployment_id is not None
-    with get_client(sync_client=True) as client:
-        while overdue := [
-            other
-            for other in client.get_scheduled_flow_runs_for_deployments(
-                [flow_run.deployment_id], scheduled_before=datetime.now(UTC)
-            )
-            if other.auto_scheduled or CATCH_UP in other.tags
-        ]:
-            skipped = Cancelled(name="Skipped", message=f"Covered by {flow_run.name}.")
-            for other in overdue:
-                client.set_flow_run_state(other.id, skipped, force=True)
 
 
 def _settle_in_own_process(job: Path) -> None:
