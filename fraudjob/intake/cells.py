@@ -10,7 +10,7 @@ BLANKS += ["(blank)", *_ERRORS]
 # Among numbers or dates these say "no value", but a category may have them as real levels.
 NO_VALUE = [*BLANKS, "none", "nil", "missing", "unknown", "-", "--", "\u2013", "\u2014", "?", "."]
 NO_VALUE += ["0000-00-00", "0000-00-00 00:00:00", "0001-01-01", "9999-12-31"]
-_BLANKS_AS_TYPED = sorted({case(b) for b in BLANKS for case in (str, str.upper)} | {"NaN", "Null"})
+_BLANKS_AS_TYPED = [*BLANKS, *map(str.upper, BLANKS), "NaN", "NaT", "Null"]
 _PADDING = " \t\r\n\x00\xa0\u2007\u202f\u3000\u200b\ufeff"
 
 
@@ -30,6 +30,13 @@ def evaluate(cells: pl.Series, expression: pl.Expr) -> pl.Series:
 
 def by_distinct(cells: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`read(cells)`, working on each distinct value once."""
+    if cells.dtype == pl.String and len(cells) > 10_000:
+        # Where the first rows show all the levels, one pass does the work of two.
+        few = cells.head(2000).drop_nulls().unique()
+        if 0 < len(few) < 100:
+            codes = cells.cast(pl.Enum(few), strict=False).to_physical()
+            if codes.null_count() == cells.null_count():
+                return read(few).gather(codes).alias(cells.name)
     distinct = cells.unique()
     values = read(distinct)
     if values.dtype == cells.dtype and values.equals(distinct):
@@ -45,8 +52,11 @@ def folded(cells: pl.Series) -> pl.Series:
 
 
 def without(cells: pl.Series, blanks: list[str]) -> pl.Series:
-    blank = cells.is_in(blanks)
-    return cells.set(blank.fill_null(False), None) if blank.any() else cells
+    return evaluate(cells, pl.when(~pl.first().is_in(blanks)).then(pl.first()))
+
+
+def trimmed(cells: pl.Series) -> pl.Series:
+    return without(cells.str.strip_chars(), [""]) if cells.dtype == pl.String else cells
 
 
 def identifiers(cells: pl.Series) -> pl.Series:

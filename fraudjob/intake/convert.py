@@ -14,11 +14,12 @@ from fraudjob.intake.cells import (
     identifiers,
     levels,
     shape,
+    trimmed,
     without,
     without_point,
 )
 from fraudjob.intake.dates import read_dates
-from fraudjob.intake.numbers import read_numbers
+from fraudjob.intake.numbers import ordinary, read_numbers
 from fraudjob.intake.schema import Field, Schema, name_key
 from fraudjob.intake.table import MAX_CELL, Chunk
 from fraudjob.settings import Settings, status_text
@@ -69,7 +70,7 @@ def convert(chunk: Chunk, fields: Schema, settings: Settings, *, labels: bool) -
     if columns.id:
         ids = rows[ID] = identifiers(cells[columns.id])
         faults.append((ids.is_null(), columns.id, "the id is blank"))
-        if ids.str.contains("+", literal=True).any():
+        if ids.str.slice(-3, 1).eq("+").any():
             cause = "a spreadsheet has rounded the id, as in 9.99E+99; export it as text"
             faults.append((ids.str.contains(_ROUNDED_ID), columns.id, cause))
     if (time := columns.time) and not labels:
@@ -94,11 +95,13 @@ def convert(chunk: Chunk, fields: Schema, settings: Settings, *, labels: bool) -
             decisions = statuses(column(columns.declined))
             rows[DECLINED] = decisions.is_in(_DECLINED).fill_null(False)
             unreadable[columns.declined] = ~decisions.is_in(_DECLINED + _APPROVED).fill_null(True)
-        rows |= {kept(name): column(name) for name in (time, *columns.keep) if name}
+        rows |= {kept(name): trimmed(column(name)) for name in (time, *columns.keep) if name}
         for name, field in fields.items():
             if name in (time, reported):
                 continue
-            if field.type == "number":
+            if field.type == "number" and ordinary(cells[name]):
+                rows[name] = cells[name]
+            elif field.type == "number":
                 rows[name], unreadable[name] = read_numbers(cells[name], field)
                 if (endless := rows[name].is_infinite()).any():
                     rows[name] = rows[name].set(endless.fill_null(False), None)
@@ -110,13 +113,13 @@ def convert(chunk: Chunk, fields: Schema, settings: Settings, *, labels: bool) -
             else:
                 rows[name] = without_point(identifiers(cells[name]))
 
-    placed, rejects = _reject(cells[LINE], faults)
+    placed, faulty = _reject(cells[LINE], faults)
     counts = {}
     for name, failed in unreadable.items():
         if failed.any() and len(lines := cells[LINE].filter(failed & placed)):
             counts[name] = (len(lines), lines[0])
     frame = pl.DataFrame(rows)
-    rejects = pl.concat([chunk.rejects, *rejects]).sort("line")
+    rejects = pl.concat([chunk.rejects, *faulty]).sort("line")
     return Typed(frame if placed.all() else frame.filter(placed), rejects, counts, infinite)
 
 
@@ -152,8 +155,9 @@ def _repeated_headers(cells: pl.DataFrame) -> pl.Series | None:
 
 
 def _check_lengths(cells: pl.DataFrame) -> None:
-    for column in cells:
-        if column.dtype == pl.String and (column.str.len_bytes() > MAX_CELL).any():
+    for longest in cells.select(pl.col(pl.String).str.len_bytes().max()):
+        if (longest.item() or 0) > MAX_CELL:
+            column = cells[longest.name]
             lines = cells[LINE].filter(column.str.len_chars() > MAX_CELL)
             if len(lines):
                 raise FileRefused(

@@ -107,6 +107,7 @@ def counted(values: pl.Series, format: str, zone: str = "UTC") -> pl.Series:
         text = evaluate(text, pl.when(pl.first().str.len_bytes() == 14).then(pl.first()))
         return _native(text.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False), zone)
     value = pl.first()
+    micro: pl.Expr
     if format == "serial":
         micro = pl.when(value > 366).then(((value - _SERIAL_1970) * 86400).round() * 1e6)
     elif format in _EPOCHS:

@@ -120,7 +120,8 @@ def _chunks(
             block, notes = held + block, list[str]()
             last, cut = following is None, not block.endswith(b"\n")
             # The last lines wait for the next block, until it is known whether they are a footer.
-            at = _tail_start(block)
+            # A block that more than those follow has none of them.
+            at = len(block) if following and _tail_start(following) else _tail_start(block)
             if last:
                 ending = block[at:].decode().removesuffix("\n").split("\n")
                 tail = [[cell.strip() for cell in split(each, page.separator)] for each in ending]

@@ -26,7 +26,8 @@ _GZIP, _ZIP, _OLD_WORKBOOK = b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06"), b"\xd0
 _FOREIGN = {
     rb"%PDF": "a PDF",
     rb"\x89PNG|\xff\xd8\xff": "an image",
-    rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd|(?s:.{257})ustar": "another kind of archive",
+    rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd": "an archive of another kind",
+    rb"(?s).{257}ustar": "a tar archive",
     rb"-----BEGIN PGP": "encrypted",
     rb"SQLite format|ARROW1|\x80[\x02-\x05]": "a database, an Arrow file or a pickle",
     rb"(?i)\s*<(?:!doctype|html|\?xml|table)": "a web page or XML",
@@ -89,7 +90,7 @@ def _open(
                 f"it is {kind}. Export it as CSV, Parquet, JSON Lines or a workbook, "
                 "plain or in gzip or zip."
             )
-    if re.match(rb'[\xfe\xff\0\s]*\{[\0\s]*["}]', start):
+    if re.search(rb'(?m)^[\xfe\xff ]*\{\s*"[^"]', start.replace(b"\0", b"")):
         return open_jsonlines(opener, source)
     return open_delimited(opener, source, known)
 
@@ -147,11 +148,12 @@ def _content(opener: Opener) -> bytes:
 
 class _Limited(io.BufferedIOBase):
     def __init__(self, stream: Any, room: int) -> None:
-        self._stream, self._room = stream, room
+        self._stream, self._room, self._size = stream, room, 0
 
     def read(self, size: int | None = -1) -> bytes:
         data: bytes = self._stream.read(size)
-        _check_size(self._stream.tell(), self._room)
+        self._size += len(data)
+        _check_size(self._size, self._room)
         return data
 
     def close(self) -> None:

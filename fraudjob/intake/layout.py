@@ -56,7 +56,7 @@ def _distinct(row: Row) -> int:
 
 def _find_header(grid: Sequence[Row], known: Collection[str]) -> int | None:
     hits = [
-        len({name_key(cell) for cell in _filled(row) if not _is_value(cell)}.intersection(known))
+        len({name_key(cell) for cell in _filled(row)}.intersection(known))
         for row in (grid[: HEAD_ROWS // 2] if known else ())
     ]
     sizes = Counter(len(_filled(row)) for row in grid)
@@ -78,7 +78,9 @@ def _find_header(grid: Sequence[Row], known: Collection[str]) -> int | None:
     if top is None or not _is_wording(grid[top]):
         return None
     if top + 2 < len(grid) and _is_wording(grid[top + 1]) and any(map(_is_value, grid[top + 2])):
-        return top + (_distinct(grid[top + 1]) > _distinct(grid[top]))
+        upper, lower = grid[top], grid[top + 1]
+        spans = len(_filled(upper)) < len(_filled(lower)) and bool(upper[0] or not lower[0])
+        return top + (spans or _distinct(lower) > _distinct(upper))
     return top
 
 
@@ -86,6 +88,8 @@ def _is_units(row: Row, below: Sequence[Row]) -> bool:
     """Words where the rows below have numbers, and no number of its own."""
     if not below or any(re.search(r"\d\d|^\d", cell) for cell in row):
         return False
+    if _filled(row) and all(re.fullmatch(r"[-=_\u2013]+", cell) for cell in _filled(row)):
+        return True  # a rule under the header, or dashes for "no unit"
     worded = [
         i
         for i, cell in enumerate(row)
@@ -130,8 +134,9 @@ def find_layout(
     else:
         header = _find_header(grid, known)
     if header is None or not _filled(grid[header]):
+        place = f"on line {header_line}" if header_line else "at the top"
         raise FileRefused(
-            f"no row of column names was found {f'on line {header_line}' if header_line else 'at the top'}. "
+            f"no row of column names was found {place}. "
             "Export it with a header, or set header_line under [source] to the header's line."
         )
     cells, start, notes = list(grid[header]), header + 1, []
@@ -162,6 +167,7 @@ def footer_rows(tail: Sequence[Row], head: Sequence[Row], width: int, *, ended: 
             sums = all(_NUMBER.fullmatch(cell) or cell.lower() in NO_VALUE for cell in filled[1:])
             apart = i > 0 and not _filled(tail[i - 1])
             prose = " " in first and not _is_value(first) and (ended or apart or count > 0)
+            prose = prose and len(re.findall("[;|\t]", first)) < width - 1
             note = _FOOTER.match(first) or (prose and len(filled) == 1)
             short = len(filled) <= 2 and len(filled) < width / 2 and not a_level
             if not ((_TOTAL.fullmatch(first) and sums and not a_level) or (note and short)):

@@ -93,13 +93,16 @@ def read_numbers(cells: pl.Series, field: Field) -> tuple[pl.Series, pl.Series]:
             rest = (values.is_null() & cells.is_not_null()).arg_true()
             values = values.scatter(rest, by_distinct(cells[rest], lambda c: _spelt(c, field)))
     unreadable = values.is_null() & cells.is_not_null()
-    low, high = values.min(), values.max()
-    if isinstance(low, float) and isinstance(high, float) and max(-low, high) >= 1e13:
-        size = pl.first().abs()
-        card = evaluate(values, size.is_between(1e13, 1e19) & (size == size.floor()))
-        unreadable |= card.fill_null(False)
-        values = values.set(card.fill_null(False), None)
-    return (values.fill_nan(None) if values.is_nan().any() else values), unreadable
+    if ordinary(values):
+        return values, unreadable
+    size = pl.first().abs()
+    card = evaluate(values, size.is_between(1e13, 1e19) & (size == size.floor())).fill_null(False)
+    return values.set(card, None).fill_nan(None), unreadable | card
+
+
+def ordinary(values: pl.Series) -> bool:
+    """True only if there is no NaN, no infinity and nothing as long as a card number."""
+    return values.dtype == pl.Float64 and (values.dot(values) or 0) < 1e26
 
 
 def _spelt(cells: pl.Series, field: Field) -> pl.Series:

@@ -48,6 +48,13 @@ def record_at(lines: Sequence[str], start: int, separator: str) -> tuple[list[st
         return None, reader.line_num
 
 
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Two stray quotes make one cell of all the rows between them."""
+    counts = [line.count(separator) + 1 for line in lines if line]
+    whole = counts.count(width)
+    return width > 1 and (min(counts) >= width or (whole > 1 and whole >= len(counts) / 2))
+
+
 def mend(
     lines: list[str], first: int, separator: str, names: list[str], *, last: bool, cut: bool
 ) -> Mended:
@@ -69,11 +76,9 @@ def mend(
             if cells is None and i + span == len(lines) and not last:
                 break
             fits = cells and len(cells) >= least and not "".join(cells[width:]).strip()
-            # Two stray quotes make one cell of all the rows between them.
-            swallows = span > 1 and all(
-                part.count(separator) >= max(least - 1, 1) for part in lines[i : i + span]
-            )
-            if cells is None or swallows or (span > 1 and not fits):
+            if cells is None or (
+                span > 1 and (not fits or _are_rows(lines[i : i + span], separator, least))
+            ):
                 span, cause = 1, "a quote is opened and not closed"
             elif not fits:
                 cause = f"{len(cells)} field{'s' * (len(cells) != 1)} where the header has {least}"

@@ -102,7 +102,8 @@ def _sftp(location: str, job_dir: Path, source: Source) -> Any:
                 ) from None
             except paramiko.AuthenticationException:  # trying again could lock the account
                 raise FraudjobError(
-                    f"{self.host} refused the login. Set FRAUDJOB_SFTP_PASSWORD or FRAUDJOB_SFTP_KEY."
+                    f"{self.host} refused the login. "
+                    "Set FRAUDJOB_SFTP_PASSWORD or FRAUDJOB_SFTP_KEY."
                 ) from None
             self.ftp = self.client.open_sftp()
             self.ftp.get_channel().settimeout(_TIMEOUT)
@@ -236,7 +237,9 @@ def upload(path: Path, name: str, location: str, job_dir: Path, source: Source) 
     if scheme in _WEB:
         base, mark, query = location.partition("?")
         target = f"{base.rstrip('/')}/{quote(name)}{mark}{query}"
-        filesystem.put_file(str(path), target, method="put")
+        # Without a length the body goes in chunks, which many servers do not take.
+        headers = filesystem.kwargs["headers"] | {"Content-Length": str(path.stat().st_size)}
+        filesystem.put_file(str(path), target, method="put", headers=headers)
         return
     target = f"{folder.rstrip('/')}/{name}"
     if _EXTRAS.get(scheme) != "sftp":  # an object store shows an object only once it is whole

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -63,7 +64,7 @@ def batches(
     plain = {each for each, field in fields.items() if field.type == "number"}
     plain -= verbatim | {each for each in plain if fields[each].decimal == ","}
     notes, count = list(table.notes), 0
-    for chunk in table.chunks(read, plain=plain):
+    for chunk in _ahead(table.chunks(read, plain=plain)):
         notes += chunk.notes
         for part in _parts(chunk, size):
             typed = convert(part, fields, settings, labels=role == "labels")
@@ -89,14 +90,25 @@ def batches(
         raise FileRefused("it has a header and no rows. Export it again if it should have some.")
 
 
+def _ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Reads the next chunk while the caller works on this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(lambda: next(chunks, None))
+        while chunk := coming.result():
+            coming = reader.submit(lambda: next(chunks, None))
+            yield chunk
+
+
 def _parts(chunk: Chunk, size: int | None) -> Iterator[Chunk]:
     if size is None or len(chunk.cells) <= size:
         yield chunk
         return
+    rejects = chunk.rejects
     for start in range(0, len(chunk.cells), size):
-        yield Chunk(
-            chunk.cells.slice(start, size), chunk.rejects.clear() if start else chunk.rejects
-        )
+        following = chunk.cells[LINE].slice(start + size, 1)
+        count = rejects["line"].search_sorted(following)[0] if len(following) else len(rejects)
+        yield Chunk(chunk.cells.slice(start, size), rejects[:count])
+        rejects = rejects[count:]
 
 
 def _renamed(table: Table, names: list[str]) -> Table:

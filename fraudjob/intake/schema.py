@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, Literal
 
 from fraudjob.columns import OWN_PREFIX, ColumnType
@@ -35,6 +36,7 @@ def clean_name(header: str) -> str:
     return f"column {name}" if special else name
 
 
+@lru_cache(maxsize=2**14)
 def name_key(name: str) -> str:
     """Equal for names that differ only in case, or in spaces and underscores between words."""
     return unicodedata.normalize("NFKC", clean_name(name)).casefold().replace(" ", "_")

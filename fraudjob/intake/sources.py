@@ -129,9 +129,10 @@ def _local_files(location: str, job_dir: Path) -> list[SourceFile]:
     elif path.is_file():
         root, paths = path.parent, [path]
     else:
-        while glob.has_magic(root.name) or (glob.has_magic(str(root)) and not root.is_dir()):
-            root = root.parent
-        if not root.is_dir() or not glob.has_magic(str(path.relative_to(root))):
+        parts = Path(location).parts
+        magic = [i for i, part in enumerate(parts) if glob.has_magic(part)]
+        root = path.parents[len(parts) - magic[0] - 1] if magic else path
+        if not root.is_dir():
             raise SourceUnreachable("there is no such folder or file")
         next(root.iterdir(), None)  # glob would take a folder that it may not read for an empty one
         paths = list(root.glob(str(path.relative_to(root))))

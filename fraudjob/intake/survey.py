@@ -135,7 +135,7 @@ def _decimals(
     """The setting, else what the column shows, else the rest of the file, else earlier files."""
     votes = {name: Counter(numbers.decimal_votes(cells)) for name, cells in samples.items()}
     shown = {_mark(each) for each in votes.values()} - {None}
-    elsewhere = shown.pop() if len(shown) == 1 and table.separator else None
+    elsewhere = next(iter(shown)) if len(shown) == 1 else None
     marks: dict[str, Decimal | None] = {}
     for name, cells in samples.items():
         given = settings.columns.formats.get(name)
@@ -143,7 +143,7 @@ def _decimals(
         if table.separator:  # elsewhere a number is stored as one, whatever the user's locale
             mark = mark or settings.source.decimal
         mark = mark or _mark(votes[name]) or elsewhere
-        if mark is None and table.separator in (",", None):
+        if mark is None and table.separator in (",", None) and not (shown and table.separator):
             if not cells.str.contains(",", literal=True).any():
                 marks[name] = "." if votes[name]["either"] or fields[name].decimal else None
                 continue

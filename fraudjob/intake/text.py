@@ -38,8 +38,7 @@ def _utf8(opener: Opener, encodings: list[str], size: int) -> Iterator[bytes]:
             if decoder is None and (wide or not raw.isascii()):
                 raw += stream.read(_WINDOW)
                 if wide:
-                    sample = raw[: min(len(raw), _WINDOW) // 2 * 2]
-                    sample = sample[: sample.rfind(b"\n\0") + 2] if b"\n\0" in sample else sample
+                    sample = raw[: (raw.rfind(b"\n", 0, _WINDOW - 2) + 2) // 2 * 2 or _WINDOW]
                 else:
                     first = next(re.finditer(rb"[\x80-\xff]", raw)).start()
                     sample = raw[first : first + _WINDOW]

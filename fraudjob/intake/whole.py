@@ -77,6 +77,7 @@ def read_table(
         for name, (count, line) in batch.unreadable.items():
             raise FileRefused(
                 f'column "{name}": {count:,} of {len(batch.rows):,} values are not '
-                f"{batch.schema[name].type}s (first on line {line}). Correct them or leave them blank."
+                f"{batch.schema[name].type}s (first on line {line}). "
+                "Correct them or leave them blank."
             )
     return batch.rows

@@ -62,7 +62,7 @@ class _Draft:
     def settings(self) -> Settings:
         labels = {"delay": "0d" if self.columns.get("time") else None} | self.labels
         try:
-            return Settings(**self.top, source=self.source, columns=self.columns, labels=labels)  # type: ignore[arg-type]
+            return Settings(**self.top, source=self.source, columns=self.columns, labels=labels)
         except ValidationError as error:
             cause = error.errors()[0]["msg"].removeprefix("Value error, ")
             raise UsageError(mask(f"The options do not fit together: {cause}.")) from None
@@ -101,7 +101,7 @@ def init_job(
         draft.said.append(f'"{draft.columns.pop("id")}" is no id: other rows use its values again.')
     listed = _read_lists(draft, given.lists, label)
     outline, meant = _labelled(draft, reading, listed, positive)
-    share = (outline[LABEL] == 1).sum() / len(outline)
+    share = int((outline[LABEL] == 1).sum()) / len(outline)
     draft.top = {
         "name": " ".join(job_dir.resolve().name.split()) or "fraudjob",
         "kind": kind or roles.guess_kind(given.header, share),
@@ -245,7 +245,7 @@ def _labelled(
 def _describe(draft: _Draft, reading: Reading, given: Files) -> None:
     columns, schema, files = draft.columns, reading.schema, len(given.events)
     without = {
-        "time": "No time column (--time): the split is not by time, and there is no entity history.",
+        "time": "No time column (--time): no split by time, and no entity history.",
         "id": "No id column (--id): a row is known by its file and line.",
         "amount": "No amount column (--amount): there is no expected loss.",
     }
@@ -269,7 +269,9 @@ def _describe(draft: _Draft, reading: Reading, given: Files) -> None:
         lines.append("Numbers have a decimal comma.")
     for key, title in (("entities", "Entities"), ("protected", "Protected, so never an input")):
         lines += [f"{title}: {quoted(columns[key])}."] if columns.get(key) else []
-    lines += [f"Codes, and not quantities: {quoted(columns['types'])}."] if columns["types"] else []
+    for kind in ("category", "text", "date"):
+        names = [name for name, each in columns["types"].items() if each == kind]
+        lines += [f"Numbers read as {kind}: {quoted(names)}."] if names else []
     draft.said = [*lines, *draft.said, *reading.notes[:10]]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 import polars as pl
@@ -41,7 +41,7 @@ class Reading:
 def sort_files(paths: Sequence[Path], source: Source) -> Files:
     headers: dict[Path, list[str]] = {}
     refusals: list[FileRefused] = []
-    for path in dict.fromkeys(each for path in paths for each in _within(path)):
+    for path in dict.fromkeys(each for given in paths for each in _within(given)):
         try:
             with refusing(path.name):
                 table = open_table(path, source)
@@ -78,8 +78,8 @@ def first_look(paths: Sequence[Path], settings: Settings) -> tuple[pl.DataFrame,
     for path in paths:
         try:
             with closing(intake.read_rows(path, path.name, settings, {})) as batches:
-                batch = next(batches)
-            return batch.rows.drop(LINE, STATUS), batch.schema
+                first = list(islice(batches, 2))
+            return pl.concat(batch.rows for batch in first).drop(LINE, STATUS), first[0].schema
         except FileRefused as refusal:
             refusals.append(refusal)
     raise refusals[0]

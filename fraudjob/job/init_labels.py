@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fraudjob.errors import UsageError
+from fraudjob.intake.cells import evaluate
 from fraudjob.model.labels import Meaning, meanings, quoted
 from fraudjob.settings import Labels
 
@@ -48,7 +49,7 @@ def label_meanings(
 
 def delay_from_rate(times: pl.Series, positive: pl.Series) -> timedelta:
     """The age below which positives thin out, at once or by degrees; zero if they do not."""
-    age = (times.max() - times).dt.total_days()  # type: ignore[operator]
+    age = evaluate(times, (pl.first().max() - pl.first()).dt.total_days())
     days = (
         pl.DataFrame({"age": age, "positive": positive})
         .group_by("age")

@@ -46,9 +46,7 @@ def _comment(text: str) -> str:
 def render(settings: Settings, reasons: Mapping[str, str]) -> str:
     """What differs from the defaults, and the few settings that most users change next."""
     changed = settings.model_dump(mode="json", exclude_defaults=True)
-    lines = [
-        "# Written by `fraudjob init` from what the files showed. Check it, and change what is wrong."
-    ]
+    lines = ["# Written by `fraudjob init` from what the files showed. Change what is wrong."]
 
     def add(place: str, value: Any) -> None:
         key, comment = place.rpartition(".")[2], _COMMENTS.get(place)
