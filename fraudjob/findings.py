@@ -15,7 +15,7 @@ EXIT_STATUS: dict[Verdict, int] = {"ok": 0, "attention": 0, "failed": 1, "held":
 
 
 class Finding(BaseModel):
-    """`message` says what was seen, what is usual and what to do, the cause in its first sentence."""
+    """`message` gives the cause first, then what was seen, what is usual and what to do."""
 
     model_config = ConfigDict(frozen=True)
 

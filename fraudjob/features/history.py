@@ -98,7 +98,8 @@ class History:
             order, _ = kernels.regroup(first.order, second.codes, len(second.starts) - 1)
             pairs = first.codes * len(second.starts) + second.codes
             met = np.empty(len(order), np.float32)
-            kernels.first_meetings(order, pairs, self._times, self.lookback, met)
+            span = min(self.lookback, WINDOW_DAYS[-1] * DAY)
+            kernels.first_meetings(order, pairs, self._times, span, met)
             met[(first.codes == 0) | (second.codes == 0)] = np.nan
             meetings[feature_name("first_meeting", one, other)] = met
         return meetings
@@ -174,7 +175,8 @@ class History:
                     times, queries, firsts, ranges, enters, leaves, self.delay, span, out
                 )
             known = (entity.settled, queries, firsts, ranges, entity.spells)
-            kernels.runs(times, *known, self.delay, lookback, blank(*_RUNS))
+            # No further back than the longest window, or "days since" would grow with the history.
+            kernels.runs(times, *known, self.delay, span, blank(*_RUNS))
 
         back = np.empty_like(rank)
         back[rank] = np.arange(len(rank))

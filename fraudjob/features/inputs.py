@@ -199,7 +199,7 @@ def history_inputs(settings: Settings) -> list[Input]:
             for key, (title, phrase) in table.items()
         ]
     for pair in combinations(roles.entities, 2):
-        title = "first meeting of {} and {}".format(*map(_noun, pair))
+        title = "first meeting of {} and {} in 30 days".format(*map(_noun, pair))
         inputs.append(
             Input(
                 name=feature_name("first_meeting", *pair),

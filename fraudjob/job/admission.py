@@ -12,9 +12,10 @@ from pathlib import Path
 import polars as pl
 
 from fraudjob import intake, monitor, profile
+from fraudjob.columns import LABEL, ORDER
 from fraudjob.findings import Finding, Level
 from fraudjob.job import reading
-from fraudjob.job.history import champion_model, schema_of
+from fraudjob.job.history import champion_model, labelled, schema_of
 from fraudjob.job.progress import track
 from fraudjob.job.repeats import lookalikes, settle_repeats
 from fraudjob.job.staging import Staged, latest, stage, types_of
@@ -121,6 +122,26 @@ def _admit(job: OpenJob, staged: Staged) -> None:
             arrived=job.run.clock_before if job.champion else None,
             dated=latest([ledger.clock(), file.clock]),
         )
+
+
+def check_again(job: OpenJob) -> None:
+    """Only the first model can tell how much the faults of the files that waited for it matter."""
+    model, history = champion_model(job), job.ledger.history()
+    if model is None:
+        return
+    learnt = set(labelled(job, None).rows.drop_nulls(LABEL)[ORDER].unique())
+    for file in [file for file in history if file.state == "pending" and file.order not in learnt]:
+        arrival = job.ledger.note("arrival", file.number, monitor.Arrival)
+        if arrival is None or file.released:
+            continue
+        usual = _usual(job, [each for each in history if each.order < file.order])
+        findings = monitor.check_file(arrival, usual, model.spec.reliance, job.settings)
+        if any(finding.level == "held" for finding in findings):
+            with job.ledger.transaction():
+                job.ledger.save_file(file, state="held", findings=findings, reported=False)
+                job.ledger.set_fact("roles", None)  # later files were compared with its ids
+            history.remove(file)
+            job.memo.pop("labelled", None)
 
 
 def _arrival(job: OpenJob, staged: Staged, history: Sequence[FileRecord]) -> monitor.Arrival:

@@ -58,7 +58,10 @@ def summarise(
     ledger, run, files = job.ledger, job.run, _told(job)
     news = [file for file in files if not (file.old_news and file.in_history)]
     of_files = [finding for file in news for finding in file.findings]
-    everything = [*of_files, *findings, *health.findings, *run.findings, *_still_refused(job)]
+    everything = [*of_files, *health.findings, *findings, *_still_refused(job)]
+    # A new model is the first of the notes; trouble with one comes after trouble with the data.
+    notes = [finding for finding in run.findings if finding.level == "info"]
+    everything = [*notes, *everything, *run.findings]
     cards = {
         version: card_of(job, version).model_copy(update={"trained": version == run.trained})
         for version in (job.champion, run.trained)

@@ -126,7 +126,8 @@ def _unknowns(job: OpenJob, known: Labelled, coverage: LabelCoverage) -> Iterato
             "vintage has closed, since early closers are not typical. To use open loans, set "
             "labels.horizon.",
         )
-    if known.unknown and coverage.mature:
+    # With no delay, every row that waits for its label would count.
+    if known.unknown and coverage.mature and job.settings.maturity:
         yield Finding(
             level="info",
             kind="unknown_labels",

@@ -42,7 +42,7 @@ search = 4
 
 [decision]
 rule = "budget"
-budget = 40                     # reviews a day
+budget = 60                     # reviews a day
 """,
     "loans": """name = "demo loans"
 kind = "loans"

@@ -36,7 +36,7 @@ from fraudjob.summary.model import Contest, ModelCard
 
 _WAITING_ROWS, _REFERENCE_ROWS, _LEAST_REFERENCE_ROWS = 20_000, 100_000, 5_000
 _REFERENCE_SPAN = timedelta(days=28)
-_PROFILED_CELLS = 40_000_000
+_PROFILED_CELLS = 60_000_000
 log = logging.getLogger("fraudjob")
 
 
@@ -64,12 +64,12 @@ def train_first_model(job: OpenJob) -> None:
     elif last and last.findings and (last.data, last.settings) == (now.data, now.settings):
         job.remember(*last.findings)
     elif job.ledger.history():
-        retrain(job, "there is no model that fits the settings")
+        retrain(job, "the settings changed" if job.champion else "there is no model")
 
 
 def retrain(job: OpenJob, why: str, *, asked: bool = False) -> None:
     """Nothing counts until one transaction records the model, so a kill only costs the time."""
-    log.info("Training, as %s.", why)
+    log.info("Training, because %s.", why)
     ledger, version = job.ledger, job.ledger.last_number("card") + 1
 
     def spread(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
@@ -180,26 +180,26 @@ def _card_findings(job: OpenJob, card: ModelCard) -> Iterator[Finding]:
     last = job.ledger.last_number("card")
     told = {each.column for each in card_of(job, last).left_out} if last else set()
     if leaks := [each for each in card.left_out if each.kind == "leak"]:
-        named = "; ".join(f'"{each.column}" ({each.reason})' for each in leaks[:3])
+        named = " ".join(f'"{each.column}": {each.reason}.' for each in leaks[:3])
         rest = ", ".join(f'"{each.column}"' for each in leaks[3:40])
         yield Finding(
             level="info" if told.issuperset(each.column for each in leaks) else "attention",
             kind="leak",
             column=leaks[0].column if len(leaks) == 1 else None,
-            message=f"The leak guard left out {len(leaks)} column{'s' * (len(leaks) > 1)}: "
-            f"{named}{rest and '; also '}{rest}. List one in columns.trust only if it is known "
-            "when a row is scored.",
+            message=f"The leak guard left out {len(leaks)} column{'s' * (len(leaks) > 1)}. "
+            f"{named}{rest and ' Also: '}{rest}{rest and '.'} List one in columns.trust only if it "
+            "is known when a row is scored.",
         )
     if job.settings.columns.time and card.split == "stratified":
         message = "The rows have too few distinct times for a time split, so it is stratified."
         yield Finding(level="info", kind="short_history", message=message)
     elif job.settings.columns.time and timedelta(days=card.gap_days) < job.settings.maturity:
+        gap = format_duration(job.settings.maturity)
         yield Finding(
             level="info",
             kind="short_history",
-            message=f"The history is too short for a gap of {format_duration(job.settings.maturity)}"
-            f" before the test block, so the gap is {card.gap_days:g} days. The test figures may "
-            "flatter the model.",
+            message=f"The history is too short to keep {gap} between training and test rows, so "
+            f"the gap is {card.gap_days:g} days. The test figures may flatter the model.",
         )
 
 
@@ -212,7 +212,9 @@ def _outcome(card: ModelCard, why: str) -> Finding:
             "If you have checked it and want it all the same, promote it.",
             command=f"fraudjob promote {card.version}",
         )
-    message = f"Model v{card.version} was trained, as {why}, and promoted: {card.outcome_reason}."
+    message = (
+        f"Model v{card.version} was promoted: {card.outcome_reason}. It was trained because {why}."
+    )
     if card.outcome == "first":
         message = f"Model v{card.version}, the first, was trained on {card.fitted.rows:,} rows."
     return Finding(level="info", kind="promoted", message=message)

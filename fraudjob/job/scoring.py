@@ -12,7 +12,7 @@ import polars as pl
 from fraudjob import intake, monitor
 from fraudjob.columns import FLAG, LABEL, LINE, MODEL, ROW, SCORE, TIME
 from fraudjob.features.inputs import uses_history
-from fraudjob.job.admission import attempt, output_path
+from fraudjob.job.admission import attempt, check_again, output_path
 from fraudjob.job.history import champion_model, column_types, entity_history, labelled
 from fraudjob.job.progress import track
 from fraudjob.job.scoresheet import AMOUNT, Scorer, copied_columns, sheet_writer
@@ -33,6 +33,8 @@ class Part:
 
 
 def score_new_rows(job: OpenJob) -> None:
+    if any(file.history_to and file.state == "pending" for file in job.ledger.history()):
+        check_again(job)
     pending = [file for file in job.ledger.history() if file.state == "pending"]
     model, version = champion_model(job), job.champion
     if model is None or version is None:

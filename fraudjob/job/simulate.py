@@ -17,7 +17,7 @@ def cards(
     """Payments in time order, with a weekly cycle and three kinds of fraud.
 
     Stolen cards are used online for large amounts, tampered terminals stay bad for weeks, and a
-    little fraud has no pattern. `is_fraud` is the truth; `reported` is when a fraud was charged back.
+    little fraud has no pattern. `is_fraud` is the truth, and `reported` dates its chargeback.
     """
     random = np.random.default_rng(seed)
     customers, terminals = max(per_day // 2, 20), max(per_day // 3, 20)

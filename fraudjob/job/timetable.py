@@ -55,4 +55,4 @@ def why_retrain(job: OpenJob, trouble: str | None) -> str | None:
     today, then = (job.settings.local(each).date() for each in (now.clock, last.clock))
     if today >= due:
         return "it was due"
-    return trouble if today - then >= PAUSE else None
+    return f"of {trouble}" if trouble and today - then >= PAUSE else None

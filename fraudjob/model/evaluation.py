@@ -89,7 +89,7 @@ def evaluate(scored: Scored, found: Mapping[str, Threshold], rule: str, kind: st
     if ranked.ks is not None:
         more |= {
             "ks_band": ks_band(ranked.ks) if kind == "loans" else None,
-            "curves": _curves(ranked, [each.value for each in found.values()]),
+            "curves": curves(ranked, [each.value for each in found.values()]),
             "cuts": cuts(scored, found, rule),
             "gains": [GainsRow(**asdict(row)) for row in ranked.gains()],
             "histogram": _histogram(scored),
@@ -97,7 +97,7 @@ def evaluate(scored: Scored, found: Mapping[str, Threshold], rule: str, kind: st
     return result.model_copy(update=more)
 
 
-def _curves(ranked: metrics.Ranking, marks: Sequence[float]) -> Curves:
+def curves(ranked: metrics.Ranking, marks: Sequence[float]) -> Curves:
     """Even steps in recall, in false alarms and in the log of the rows flagged."""
     levels, caught, false = ranked.curve
     flagged, steps = caught + false, np.linspace(0, 1, _CURVE_STEPS)

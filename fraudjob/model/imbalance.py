@@ -90,7 +90,7 @@ def _resampled(examples: Examples, training: Training, rare_share: float) -> Exa
 
 
 def _without_outliers(examples: Examples, k: float) -> Examples:
-    """Drop the commoner class's rows that lie furthest beyond k IQRs; fraud is an outlier itself."""
+    """Drop the commoner class's rows furthest beyond k IQRs. Fraud is an outlier itself."""
     x, y, weight = examples
     common = y == np.bincount(y).argmax()
     filled = np.where(np.isnan(x[common]).all(axis=0), 0, x)

@@ -35,7 +35,7 @@ class Labelled:
     spells: pl.DataFrame  # ROW, SINCE, UNTIL: when each row was known to be positive
     mature_to: datetime | None
     reach: datetime | None  # of the lists of positives
-    unknown: int  # rows that are old enough and still have no LABEL
+    unknown: int  # rows that are old enough, within reach of any list, and have no LABEL
     lost_periods: list[tuple[date, date]]
     open_vintages: int  # rows that wait for the rest of their vintage
 
@@ -156,12 +156,12 @@ def _mature(
     clock: datetime | None,
 ) -> Labelled:
     label = pl.when((pl.col(_VALUE) >= 0) & ~pl.col(DECLINED).fill_null(False)).then(_VALUE)
-    old, mature_to, lost, waiting = pl.lit(True), None, [], 0
+    usable, mature_to, lost, waiting = pl.lit(True), None, [], 0
     if clock is None:
         rows = rows.with_columns(label.cast(pl.Int8).alias(LABEL))
     else:
         mature_to = clock - settings.maturity
-        old = usable = pl.col(TIME) <= mature_to
+        usable = pl.col(TIME) <= mature_to
         if reach:
             # Past a list's reach only the positives are known, and alone they would mislead.
             usable &= (pl.col(TIME) <= reach) | pl.col(STATUS).is_not_null()
@@ -176,7 +176,7 @@ def _mature(
         for first, last in lost:
             inside = local_time(settings.timezone).dt.date().is_between(first, last)
             rows = rows.with_columns(pl.when(~inside).then(LABEL).alias(LABEL))
-    unknown = rows.select((old & pl.col(LABEL).is_null()).sum()).item()
+    unknown = rows.select((usable & pl.col(LABEL).is_null()).sum()).item()
     rows = rows.drop(_VALUE, STATUS, REPORTED, ARRIVED)
     return Labelled(rows, spells, mature_to, reach, unknown, lost, waiting)
 

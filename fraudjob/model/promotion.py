@@ -23,7 +23,7 @@ _PERFECT_AUC = 0.9999
 def contest(
     table: Table, trained: Trained, champion: Model, old: Table, version: int, unseen: Positions
 ) -> Contest | None:
-    """`unseen` are the rows after the champion's training; `old` gives features as it knows them."""
+    """`unseen` are the rows after the champion's training; `old` gives its own features."""
     earlier = np.setdiff1d(table.everything, unseen)
     if table.settings.columns.time:
         earlier = latest(table, len(earlier))

@@ -13,7 +13,7 @@ from fraudjob.model.table import Positions, Table
 LEAST_ROWS = 30  # of each class, to train at all
 LEAST_TO_FIT, LEAST_TO_MEASURE = 8, 3  # of each class, in one block
 TEST_SHARE = 0.2
-VALIDATION_SHARE = 0.4  # of the rows before the test block, over all folds
+VALIDATION_SHARE = 0.35  # of the rows before the test block, over all folds
 _TICK = timedelta(microseconds=1)
 
 
@@ -48,8 +48,8 @@ def plan(table: Table) -> Split:
                     return split
     window = " or a longer training.window" if table.settings.training.window else ""
     raise CannotTrain(
-        f"The {table.y.sum():,} mature positives are too bunched in time for a time split: each fit "
-        f"needs {LEAST_TO_FIT} rows of each class, and each later block {LEAST_TO_MEASURE}. "
+        f"The {table.y.sum():,} mature positives are too bunched in time for a time split: each "
+        f"fit needs {LEAST_TO_FIT} rows of each class, and each later block {LEAST_TO_MEASURE}. "
         f"More history{window} will help."
     )
 
@@ -74,21 +74,20 @@ def _by_time(table: Table, clock: NDArray[np.int64], gap: timedelta, count: int)
         return first_at(times[start] - gap // _TICK)
 
     test_start = first_at(clock[int(len(clock) * (1 - TEST_SHARE))])
-    end = clear_of(test_start)
-    earlier = clock[clock < times[end]]
+    earlier = clock[clock < times[test_start]]
     if not len(earlier):
         return None
     shares = np.linspace(1 - VALIDATION_SHARE, 1, count + 1)[:-1]
     starts = [first_at(earlier[int(len(earlier) * share)]) for share in shares]
     folds = [
         (latest(table, clear_of(start)), rows[start:stop])
-        for start, stop in zip(starts, [*starts[1:], end], strict=True)
+        for start, stop in zip(starts, [*starts[1:], test_start], strict=True)
     ]
     # A gap that eats most of the history would leave the folds nothing to learn from.
     if clear_of(starts[0]) < 0.1 * len(rows):
         return None
-    final = latest(table, len(rows))
-    return Split("time", gap, folds, latest(table, end), rows[test_start:], final, rows[:end])
+    train, final = latest(table, clear_of(test_start)), latest(table, len(rows))
+    return Split("time", gap, folds, train, rows[test_start:], final, rows[:test_start])
 
 
 def _usable(split: Split, y: NDArray[np.int8]) -> bool:

@@ -37,6 +37,9 @@ class Block:
     def weight(self) -> Floats:
         return self.rows[WEIGHT].to_numpy()
 
+    def take(self, positions: Positions) -> "Block":
+        return Block(self.rows[positions], self.values[positions], self.amount)
+
     def scored(self, score: Floats) -> Scored:
         amount = self.rows[self.amount].to_numpy() if self.amount else None
         weight = None if (self.weight == 1).all() else self.weight

@@ -54,7 +54,8 @@ def thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold]:
     def lowest(allowed: NDArray[np.bool_]) -> float:
         return float(levels[allowed][-1]) if allowed.any() else nothing
 
-    found = {"ks": Threshold(float(scored.ranked.ks_threshold or 0))}
+    # One-sided: where scores are no better than chance, the widest gap may point the wrong way.
+    found = {"ks": Threshold(float(levels[(caught * false[-1] - false * caught[-1]).argmax()]))}
     if scored.days:
         within = flagged <= decision.budget * scored.days
         found["budget"] = Threshold(lowest(within), f"{decision.budget:,} a day")

@@ -1,0 +1,1 @@
+"""Other learners, treatments and splits, set beside the job's own."""

@@ -1,0 +1,41 @@
+"""The result of `fraudjob compare`."""
+
+from typing import Literal
+
+from fraudjob.findings import Masked
+from fraudjob.summary.base import Estimate, Record, Span
+from fraudjob.summary.model import Curves
+
+Group = Literal["own", "learner", "unsupervised", "imbalance", "thinning", "split"]
+
+
+class Spread(Record):
+    """A figure over the folds."""
+
+    mean: float
+    low: float
+    high: float
+
+
+class Candidate(Record):
+    name: str
+    group: Group
+    setting: str | None = None  # the line of fraudjob.toml that would adopt it
+    skipped: Masked | None = None  # why it cannot run
+    figures: dict[str, Spread] = {}  # average_precision, roc_auc, ks, f1, matthews
+    difference: Estimate | None = None  # in average precision, against its group's baseline
+    fit_seconds: float | None = None  # for one fold
+    fit_rows: int | None = None
+    negatives_kept: float | None = None
+    curves: Curves | None = None  # on the last fold
+
+
+class Comparison(Record):
+    name: Masked
+    report: str
+    conclusion: str
+    rows: Span  # all before the test block
+    split: Literal["time", "stratified"]
+    folds: int
+    trees: int
+    candidates: list[Candidate]  # the job's own configuration first
