@@ -4,11 +4,14 @@ from datetime import datetime, timedelta
 from functools import cache
 
 import numpy as np
+import polars as pl
 
+from fraudjob.columns import LABEL
 from fraudjob.findings import Finding, verdict_of, worst_first
 from fraudjob.model.evaluation import evaluate
 from fraudjob.model.thresholds import Scored, thresholds
-from fraudjob.settings import Decision, Settings
+from fraudjob.profile import brief, profile
+from fraudjob.settings import Decision, Profiling, Settings
 from fraudjob.summary.base import Estimate, Span
 from fraudjob.summary.model import Contest, Driver, Figures, Fold, LeftOut, ModelCard, Trial
 from fraudjob.summary.monitor import (
@@ -236,6 +239,21 @@ def entries(runs=70):
     ]
 
 
+def profiled():
+    """A day of training, with 30 columns profiled in brief and in full."""
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame({f"input_{index}": random.lognormal(size=2_000) for index in range(30)})
+    types = dict.fromkeys(rows.columns, "number")
+    labelled = rows.with_columns((pl.col("input_0") > 5).cast(pl.Int8).alias(LABEL))
+    return ordinary(
+        names=rows.columns,
+        files=[file(profile=brief(rows, types))],
+        profile=profile(labelled, types, amount="input_1", options=Profiling()),
+        deep_profile="out/20180809-060000/deep.html",
+    )
+
+
+@cache
 def awkward():
     """Runs in which some part is missing, or far larger than usual."""
     long = [f"a_column_name_that_never_ends_{'and_goes_on_' * 6}{index}" for index in range(500)]
@@ -244,6 +262,7 @@ def awkward():
     return {
         "ordinary": ordinary(),
         "held": ordinary([HELD], files=[file(status="held")], queue=None, scored_with=None),
+        "profiled": profiled(),
         "failed": bare([failure]),
         "nothing new": ordinary(files=[], queue=None, health=Health()),
         "no model": bare(files=[file(status="stored", anomalies="out/a.csv")], clock=CLOCK),

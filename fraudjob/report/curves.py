@@ -121,7 +121,9 @@ def _scores(result: Evaluation, words: Words) -> Chart | None:
         # Uneven bins are drawn equally wide, or the narrow ones would vanish.
         marked = sorted({round(step * len(widths) / 4) for step in range(5)})
         ticks = [(float(index), number(edges[index], 2)) for index in marked]
-        scale, edges = Axis(0, len(widths), ticks, "Score (uneven bins)"), [*range(len(edges))]
+        geometric = len(edges) > 3 and math.isclose(edges[-1] * edges[1], edges[-2] * edges[2])
+        title = "Score (log scale)" if geometric else "Score (uneven bins)"
+        scale, edges = Axis(0, len(widths), ticks, title), [*range(len(edges))]
     series = [
         Series(edges, histogram.positives, words.positives.capitalize(), "orange", "steps"),
         Series(edges, histogram.negatives, words.good, "blue", "steps", True),

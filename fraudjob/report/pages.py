@@ -96,10 +96,15 @@ def _link(path: str | None, folder: str) -> str | None:
 def _settings(settings: dict[str, Any]) -> list[tuple[str, str]]:
     """One line for each table of fraudjob.toml, without the keys that are unset."""
 
+    def given(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        inner = {key: given(each) for key, each in value.items()}
+        return {key: each for key, each in inner.items() if each not in (None, [], {})}
+
     def line(table: dict[str, Any]) -> str:
-        given = {key: value for key, value in table.items() if value not in (None, [], {})}
-        pairs = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in given.items())
-        return mask("; ".join(pairs))
+        pairs = given(table).items()
+        return mask("; ".join(f"{key} = {json.dumps(v, ensure_ascii=False)}" for key, v in pairs))
 
     tables = {f"[{name}]": table for name, table in settings.items() if isinstance(table, dict)}
     top = {key: value for key, value in settings.items() if not isinstance(value, dict)}

@@ -70,8 +70,8 @@ def axis(
     low: float, high: float, title: str = "", show: Callable[[float], str] = compact, most: int = 5
 ) -> Axis:
     """An axis that covers low to high and ends on round numbers, in at most about `most` steps."""
-    if high - low <= 1e-9 * max(abs(low), abs(high)):
-        high = low + (abs(low) or 1)
+    if high - low <= 1e-9 * max(abs(low), abs(high), 1e-200):
+        high = low + (abs(low) if abs(low) > 1e-200 else 1)
     power = 10.0 ** math.floor(math.log10((high - low) / most))
     step = next(n * power for n in (1, 2, 5, 10) if n * power * most >= (high - low) * 0.999)
     first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)

@@ -6,7 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from fraudjob.findings import Finding
-from fraudjob.report.formats import clip, count, day, percent, period, plural, score
+from fraudjob.report.formats import clip, count, day, figure, percent, period, plural, score
 from fraudjob.report.wording import WORDS
 from fraudjob.summary.run import Summary
 
@@ -41,17 +41,22 @@ def screen(summary: Summary) -> Screen:
         cause = "Nothing to do." if summary.verdict == "ok" else "See the report."
         return Screen(summary.verdict, cause, "", None, lines, findings)
     message = one_line(lead.message)
-    end = sentence.end() if (sentence := _SENTENCE.match(message)) else len(message)
-    if end > _LONGEST_CAUSE and (clause := _CLAUSE.match(message, 0, end)):
-        end = clause.end()
+    end = len(_opening(message, _LONGEST_CAUSE))
     others = [found for found in findings if found is not lead]
     return Screen(lead.level, message[:end], message[end:].strip(), lead.command, lines, others)
+
+
+def _opening(message: str, longest: int) -> str:
+    """The first sentence or, where that is too long, its first clause."""
+    sentence = found[0] if (found := _SENTENCE.match(message)) else message
+    clause = _CLAUSE.match(sentence) if len(sentence) > longest else None
+    return clause[0] if clause else sentence
 
 
 def headline(summary: Summary) -> str:
     """A few words for the mail's subject and the list of runs."""
     if summary.verdict != "ok":
-        return clip(screen(summary).cause.rstrip(".:;"), 120)
+        return clip(_opening(screen(summary).cause, 100).rstrip(".:;"), 120)
     queue, parts = summary.queue, []
     if queue and queue.scored:
         parts.append(f"{count(queue.flagged) if queue.flagged else 'nothing'} to review")
@@ -95,7 +100,7 @@ def findings_text(findings: list[Finding]) -> str:
 def _with_command(message: str, command: str | None) -> str:
     """Lines are left unwrapped, so that a command can be copied whole."""
     if command and command not in message:
-        message = f"{message.strip()} To settle it: {command}"
+        message = f"{message.strip()} Command: {command}"
     return one_line(message)
 
 
@@ -105,18 +110,17 @@ def _other_year(summary: Summary, when: date | None) -> bool:
 
 def _data(summary: Summary) -> str:
     new = [file for file in summary.files if not file.earlier and file.status != "repeat"]
-    read = [file for file in new if file.status != "refused"]
     parts = []
-    if events := [file for file in read if file.role == "events"]:
+    if events := [file for file in new if file.role == "events"]:
         text = f"{plural(len(events), 'file')}, {plural(sum(f.rows for f in events), 'row')}"
         if usual := summary.health.usual_rows:
             text += f" (usual {usual.name}: {count(usual.low)} to {count(usual.high)})"
         parts.append(text)
-    if labels := [file for file in read if file.role == "labels"]:
+    if labels := [file for file in new if file.role == "labels"]:
         parts.append(plural(sum(file.rows for file in labels), "label"))
-    if rejected := sum(file.rejected for file in read):
+    if rejected := sum(file.rejected for file in new):
         parts.append(f"{plural(rejected, 'row')} rejected")
-    if repeated := sum(file.repeated for file in read):
+    if repeated := sum(file.repeated for file in new):
         parts.append(f"{plural(repeated, 'row')} seen before")
     fates = Counter("earlier" if file.earlier else file.status for file in summary.files)
     told = {"held": "held", "refused": "refused", "repeat": "seen before", "earlier": "still held"}
@@ -131,6 +135,8 @@ def _queue(summary: Summary) -> str:
     if queue is None or not queue.scored:
         if any(file.anomalies for file in summary.files):
             return "None without a model; rows are ranked by how unusual they are"
+        if summary.model and {f.status for f in summary.files if f.role == "events"} == {"stored"}:
+            return "Nothing to score: these rows are labelled history"
         return "Nothing scored" if summary.files and summary.command == "run" else ""
     if not queue.flagged:
         return f"Nothing to review among {plural(queue.scored, 'scored row')}"
@@ -143,8 +149,17 @@ def _results(summary: Summary) -> str:
     performance, words = summary.health.performance, WORDS[summary.kind]
     latest = performance.latest if performance else None
     if latest is None:
-        waiting = summary.model and summary.verdict != "failed"
-        return "None yet: no scored rows have matured" if waiting else ""
+        model = summary.model
+        if model is None or summary.verdict == "failed":
+            return ""
+        test = model.test
+        if not model.trained or test.ks is None:
+            return "None yet: no scored rows have matured"
+        return (
+            f"None matured yet; on its test block v{model.version} had ROC AUC "
+            f"{figure(test.roc_auc)}, average precision {figure(test.average_precision)}, "
+            f"KS {figure(test.ks)}"
+        )
     span, parts = latest.span, []
     if latest.recall:
         caught = f"caught {percent(latest.recall.value)} of "

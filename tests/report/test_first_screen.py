@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from report_records import HELD, awkward, bare, card, file, ordinary
+from report_records import HELD, awkward, bare, card, evaluation_of, file, ordinary
 
 from fraudjob.findings import Finding
 from fraudjob.report import first_screen, headline
@@ -52,6 +52,13 @@ def test_a_retraining_day_says_which_model_scored():
     assert headline(summary) == "96 to review, new model v4"
     assert "v4 (new)" in first_screen(summary)
     assert "this run scored with v3" in first_screen(summary)
+
+
+def test_a_first_model_has_only_its_test_figures_to_show():
+    model = card(evaluation_of([0, 0, 1, 1], [0.1, 0.3, 0.2, 0.4]), trained=True)
+    assert "v3 had ROC AUC 0.750, average precision 0.833, KS 0.500" in first_screen(
+        bare(model=model)
+    )
 
 
 def test_a_model_trained_to_another_year_says_so():

@@ -1,7 +1,7 @@
 from datetime import date, datetime
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fraudjob.report import formats
@@ -55,6 +55,7 @@ def test_dates_that_give_only_the_month_are_shown_as_months():
 
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.lists(st.floats(-1e300, 1e300), min_size=2, max_size=2).map(sorted))
+@example([0, 5e-324])
 def test_an_axis_covers_any_range_with_a_few_ticks(ends):
     found = axis(*ends)
     slack = 1e-6 * (found.high - found.low)

@@ -31,7 +31,7 @@ def test_summary_json_alone_gives_the_same_report_and_mail(name):
     first = render_run(RUNS[name])
     again = render_run(Summary.model_validate_json(RUNS[name].model_dump_json()))
     assert (first.report, bytes(first.mail)) == (again.report, bytes(again.mail))
-    assert not re.search(r"\b(nan|inf|None(?! yet| without)|1970)\b", first.report)
+    assert not re.search(r"\b(nan|inf|None(?! yet| without| matured)|1970)\b", first.report)
     assert len(first.report.encode()) < 1_000_000
     assert len(first.mail.get_body(("html",)).get_content().encode()) < 80_000
 
