@@ -8,10 +8,10 @@ import polars as pl
 from fraudjob.columns import FLAG, LABEL, MODEL, ORDER, TIME
 from fraudjob.features.calendar import local_time
 from fraudjob.findings import Finding, worst_first
-from fraudjob.job.history import issued
+from fraudjob.job.history import card_of, issued
 from fraudjob.job.workspace import OpenJob
 from fraudjob.monitor import Arrival, Counts, Reference, judge, merge_counts, merge_tallies
-from fraudjob.monitor.alerts import check_alerts
+from fraudjob.monitor.alerts import check_alerts, check_promise
 from fraudjob.monitor.arrival import added
 from fraudjob.monitor.memory import Memory, remember, retrain_reason
 from fraudjob.monitor.performance import (
@@ -24,7 +24,6 @@ from fraudjob.monitor.performance import (
 from fraudjob.monitor.results import expectation, matured
 from fraudjob.monitor.volume import usual_rows
 from fraudjob.store.records import FileRecord
-from fraudjob.summary.model import ModelCard
 from fraudjob.summary.monitor import Day, Drift, Health, Performance, Usual
 
 _WEEKS_OF_RESULTS = 6
@@ -106,6 +105,9 @@ def _new_scores(
         # In a run that catches up on many files, a surge in the last would be watered down.
         _, alerts = check_alerts(reference, new[-1], [*earlier, *new[:-1]], job.settings)
         alerts = [each.model_copy(update={"file": fresh[-1].name}) for each in alerts]
+    # The promise is of weighted rows where there are weights, and the counts are not.
+    if not alerts and not job.settings.columns.weight:
+        alerts = check_promise(reference, counts, card_of(job, version).alert_rate)
     # A moved input explains a surge, and a surge explains moved scores.
     causes = [finding for finding in findings if finding.kind != "score_drift"]
     return drift, usual, [*causes, *alerts, *(f for f in findings if f not in causes)]
@@ -130,9 +132,9 @@ def _performance(
     version = job.champion
     if rows.height:
         version = rows.select(pl.col(MODEL).get(place.arg_max())).item()
-    card = job.ledger.note("card", version or 0, ModelCard)
-    if card is None or scores.is_empty():
+    if version is None or scores.is_empty():
         return None, judged_to, []
+    card = card_of(job, version)
     is_new = pl.lit(True) if judged_to is None else place > judged_to
     fresh = rows.filter(is_new)
     performance = measure(rows, card, settings)

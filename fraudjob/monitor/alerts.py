@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 from statistics import median
 
 from fraudjob.findings import Finding
-from fraudjob.monitor.ranges import count_range, scatter
+from fraudjob.monitor.ranges import Range, count_range, scatter
 from fraudjob.monitor.reference import Counts, Reference, like_times
-from fraudjob.monitor.wording import POSITIVES, counted, number, percent
+from fraudjob.monitor.wording import POSITIVES, percent
 from fraudjob.settings import Settings
 from fraudjob.summary.monitor import Usual
 
 _LEAST_FACTOR = 1.5
+_BROKEN_PROMISE = 3.0
+_Total = Callable[[Counts], float]
 
 
 def check_alerts(
@@ -20,50 +22,67 @@ def check_alerts(
     """The usual alert rate, and a finding if it was left; `earlier` files had the same model."""
     if not counts.rows or counts.flagged is None or reference.counts.flagged is None:
         return None, []
-    low, high = _usual(lambda each: each.flagged or 0, reference, counts, earlier)
-    usual = Usual(name="file", low=low / counts.rows, high=min(high / counts.rows, 1))
-    seen = (
-        f"{counted(counts.flagged, 'row')} ({percent(counts.flagged / counts.rows)}) were flagged, "
-        f"against a usual {math.floor(low):,} to {math.ceil(high):,}"
-    )
+    alerts = _usual(_flagged, reference, counts, earlier)
+    usual = Usual(name="file", low=alerts.low / counts.rows, high=min(alerts.high / counts.rows, 1))
+    share = percent(counts.flagged / counts.rows)
+    seen = f"{counts.flagged:,} ({share} of rows), against a usual {alerts}"
     # Under a low threshold false alarms swamp a surge, which the sum of the scores still shows.
-    _, most = _usual(lambda each: each.score_sum, reference, counts, earlier)
-    positives = POSITIVES[settings.kind]
+    risk = _usual(lambda each: each.score_sum, reference, counts, earlier)
     advice = "Unless another finding explains it, treat it as real and staff the queue."
-    if counts.flagged > math.ceil(high):
-        kind, message = "alert_surge", f"Alerts have surged: {seen}. {advice}"
-    elif counts.score_sum > most:
+    if alerts.side(counts.flagged) > 0:
+        kind, message = "alert_surge", f"Alerts have surged to {seen}. {advice}"
+    elif risk.side(counts.score_sum) > 0:
         kind = "alert_surge"
         message = (
-            f"Risk has surged: the scores point to about {number(counts.score_sum)} {positives}, "
-            f"against a usual {number(most)} at most. {advice}"
+            f"Risk has surged: the scores point to about {counts.score_sum:,.0f} "
+            f"{POSITIVES[settings.kind]}, against a usual {risk}. {advice}"
         )
-    elif counts.flagged < math.floor(low):
+    elif alerts.side(counts.flagged) < 0:
         kind = "alert_drop"
-        message = f"Alerts have dropped: {seen}. Look for risky rows or inputs that went missing."
+        message = f"Alerts have dropped to {seen}. Look for risky rows or inputs that went missing."
     else:
         return usual, []
     return usual, [Finding(level="attention", kind=kind, message=message)]
 
 
-def _usual(
-    total: Callable[[Counts], float],
-    reference: Reference,
-    counts: Counts,
-    earlier: Sequence[Counts],
-) -> tuple[float, float]:
-    def promised(each: Counts) -> float:
-        blocks = like_times(reference, each) or [(1.0, reference.counts)]
-        return each.rows * sum(share * total(block) / block.rows for share, block in blocks)
+def check_promise(reference: Reference, counts: Counts, promised_rate: float) -> list[Finding]:
+    """A model can flag far more than its threshold promised from its first day, with no surge."""
+    if not counts.flagged or not reference.counts.flagged:
+        return []
+    on_an_average_day = counts.rows * reference.counts.flagged / reference.counts.rows
+    season = max(_foretold(_flagged, reference, counts) / on_an_average_day, 1)
+    promised = count_range(promised_rate * counts.rows * season, least_factor=_BROKEN_PROMISE)
+    if promised.side(counts.flagged) <= 0:
+        return []
+    message = (
+        f"The model flags {percent(counts.flagged / counts.rows)} of rows, where its threshold "
+        f"promised {percent(promised_rate)}. Work the queue from the top, and retrain."
+    )
+    return [Finding(level="attention", kind="too_many_alerts", message=message)]
 
-    centre = promised(counts)
+
+def _flagged(counts: Counts) -> float:
+    return counts.flagged or 0
+
+
+def _foretold(total: _Total, reference: Reference, counts: Counts) -> float:
+    blocks = like_times(reference, counts) or [(1.0, reference.counts)]
+    return counts.rows * sum(share * total(block) / block.rows for share, block in blocks)
+
+
+def _usual(total: _Total, reference: Reference, counts: Counts, earlier: Sequence[Counts]) -> Range:
+    centre = _foretold(total, reference, counts)
     behind = sum(total(block) for _, block in like_times(reference, counts))
     basis = (behind or total(reference.counts)) / max(centre, 1) or 1
     # A model's rate on new rows is a little off its rate on the rows that it was fitted to.
-    logs = [math.log((total(each) + 1) / (promised(each) + 1)) for each in earlier if each.rows]
+    logs = [
+        math.log((total(each) + 1) / (_foretold(total, reference, each) + 1))
+        for each in earlier
+        if each.rows
+    ]
     recent = math.exp(median(logs[-5:])) if len(logs) >= 3 else 1.0
-    ranges = [
+    at_training, lately = (
         count_range(middle, least_factor=_LEAST_FACTOR, log_scatter=scatter(logs), basis=basis)
         for middle in (centre, centre * recent)
-    ]
-    return min(low for low, _ in ranges), max(high for _, high in ranges)
+    )
+    return at_training.joined(lately)

@@ -13,7 +13,7 @@ from fraudjob.settings import Settings, format_duration
 
 # A file is held when its damaged columns together carry this share of the model's importance.
 LEANS_ON = 0.05
-_MOST_FAULTS = 12
+_MOST_FAULTS: dict[Level, int] = {"held": 8, "attention": 5, "info": 1}
 _GRACE = 0.25  # of expect_every, since files never come at quite the same minute
 _WAY_OUT = "Have it corrected and sent again, or release it if it is right."
 
@@ -76,7 +76,7 @@ def _column_findings(
     roles = settings.columns
     # Before the first model, any other column may prove to be a counter or a leak, and those
     # change for reasons of their own.
-    named = [name for name in (roles.amount, *roles.entities, *(roles.features or ())) if name]
+    named = [name for name in (roles.amount, *roles.entities) if name]
     shares = dict.fromkeys(named, 1.0) if reliance is None else reliance
     faults = sorted(_faults(arrival, usual, settings), key=lambda f: -shares.get(f.column, 0))
     damaged = {f.column for f in faults if f.damaging and not (flood and f.crowd)}
@@ -89,7 +89,7 @@ def _column_findings(
         level: Level = "attention"
         weight = f"The model leans on it for {percent(share)} of its decisions"
         if reliance is None:
-            weight = "A model would learn from it" if share else "There is no model yet"
+            weight = "A model would learn from it"
         elif not share:
             weight = "The model does not use it"
         advice = "Ask the sender whether the change is meant."
@@ -98,17 +98,19 @@ def _column_findings(
         if hold and share and fault.damaging and fault.column in damaged:
             level, advice = "held", f"{weight}, so the file is held. {_WAY_OUT}"
         elif fault.minor or not (share or fault.column in needed or unproven):
-            level, advice = "info", "Nothing needs doing." if share else f"{weight}."
+            level, advice = "info", "" if share or reliance is None else f"{weight}."
         elif fault.damaging and fault.column in damaged and reliance is not None:
             advice = f"{weight}, so this does not hold the file. {advice}"
-        message = f"In {arrival.name}, {fault.seen} {advice}"
+        message = f"In {arrival.name}, {fault.seen} {advice}".strip()
         findings.append(_finding(arrival, level, fault.kind, message, fault.column))
-    findings = worst_first(findings)
-    yield from findings[:_MOST_FAULTS]
-    if rest := findings[_MOST_FAULTS:]:
-        names = listed(dict.fromkeys(finding.column or "" for finding in rest), most=8)
-        message = f"{arrival.name} also differs from the usual in {names}."
-        yield _finding(arrival, rest[0].level, "more_columns", message)
+    for level, most in _MOST_FAULTS.items():
+        found = [finding for finding in findings if finding.level == level]
+        shown = found if len(found) <= most + 1 else found[:most]
+        yield from shown
+        if rest := found[len(shown) :]:
+            names = listed(dict.fromkeys(finding.column or "" for finding in rest), most=8)
+            message = f"{arrival.name} also differs from the usual in {names}."
+            yield _finding(arrival, level, "more_columns", message)
 
 
 def _finding(

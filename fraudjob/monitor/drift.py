@@ -1,7 +1,7 @@
 """Whether the score and the inputs have moved from their reference, and whether that matters."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,10 +31,12 @@ from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask_cell
 from fraudjob.summary.monitor import ColumnDrift, Drift
 
 MODERATE, LARGE = 0.10, 0.25
+SUDDEN = 0.5  # from one file to the next; a young history can move a large step in a week
 FALSE_ALARMS = 0.001  # the chance that any column of an unchanged population is called drifted
 LEAST_ROWS = 50
 _MATTERS = {"moderate": 0.05, "large": 0.01}  # the importance from which drift asks for attention
-_CREEPING = ("age", "history", "labels")  # these move by themselves as the history grows
+_CREEPING = ("age", "history", "labels")
+_CREEP = "It moves by itself as the history grows."
 _MOST_FINDINGS = 8
 
 
@@ -51,23 +53,37 @@ def judge(
     """`before` has the rows that came just before these, counted against the same reference."""
     judged = []
     level = FALSE_ALARMS / max(len(reference.bins), 1)
+    before = before if before and before.rows else reference.latest
     for bins in reference.bins if counts.rows and reference.counts.rows else ():
         name = bins.watched.name
         drift = _column(bins, reference, counts, level)
-        sudden = False
-        if drift.drifted and before and before.rows:
+        sudden = drift.drifted
+        if sudden and before:
             earlier, now = bins.joined(before.columns[name]), bins.joined(counts.columns[name])
-            sudden = _differs(earlier, now, LARGE, level)
+            sudden = _differs(earlier, now, SUDDEN, level)
         judged.append(_Judged(bins.watched, drift, sudden))
-    score = next((each.drift for each in judged if each.watched.name == SCORE), None)
-    inputs = sorted((each for each in judged if each.watched.name != SCORE), key=_urgency)
-    drift_ = Drift(
+    score = next((each for each in judged if each.watched.name == SCORE), None)
+    inputs = sorted(_without_creep([each for each in judged if each is not score]), key=_urgency)
+    result = Drift(
         reference_rows=reference.counts.rows,
         current_rows=counts.rows,
-        score=score,
+        score=score.drift if score else None,
         columns=[each.drift for each in inputs],
     )
-    return drift_, list(_findings(inputs, score))
+    return result, list(_findings(inputs, score))
+
+
+def _without_creep(inputs: Sequence[_Judged]) -> Iterator[_Judged]:
+    """Counts and ages grow with the history. They drift only by a jump, or with their column."""
+    causes = {
+        each.watched.column
+        for each in inputs
+        if each.drift.drifted and (each.sudden or each.watched.family not in _CREEPING)
+    }
+    expected = {"drifted": False, "size": "none", "alerts": False, "note": _CREEP}
+    for each in inputs:
+        creeps = each.drift.drifted and each.watched.column not in causes
+        yield replace(each, drift=each.drift.model_copy(update=expected)) if creeps else each
 
 
 def _urgency(each: _Judged) -> tuple[bool, bool, float, float]:
@@ -137,9 +153,9 @@ def _note(bins: Bins, then: Integers, now: Integers, new: dict[str, int], drifte
     return " ".join(notes)
 
 
-def _findings(inputs: Sequence[_Judged], score: ColumnDrift | None) -> Iterator[Finding]:
+def _findings(inputs: Sequence[_Judged], score: _Judged | None) -> Iterator[Finding]:
     """One for each source column, the weightiest first, and the score after its causes."""
-    moved = score is not None and score.drifted
+    moved = score is not None and score.drift.drifted
     groups: dict[str, list[_Judged]] = {}
     for each in inputs:
         if each.drift.drifted:
@@ -157,12 +173,12 @@ def _findings(inputs: Sequence[_Judged], score: ColumnDrift | None) -> Iterator[
             yield Finding(level="info", kind="unseen", message=message, column=each.watched.column)
     if score and moved:
         # Low scores can reshuffle without touching a decision; the alert rate is judged apart.
-        urgent = any(finding.level == "attention" for finding in found) or score.size == "large"
+        urgent = any(finding.level == "attention" for finding in found) or score.sudden
         causes = [finding.column or "" for finding in found]
         message = (
-            f"The scores have drifted (PSI {score.psi:.2f}; under {MODERATE:.2f} is usual). "
-            f"{score.note} "
-            + (f"Start with {listed(causes[:2])}." if causes else "No single input explains it.")
+            f"The scores have drifted (PSI {score.drift.psi:.2f}; under {MODERATE:.2f} is usual). "
+            f"{score.drift.note} "
+            + (f"Start with {listed(causes[:2])}." if causes else "No input has drifted with them.")
         )
         yield Finding(level="attention" if urgent else "info", kind="score_drift", message=message)
 
@@ -174,18 +190,18 @@ def _importance(group: Sequence[_Judged]) -> float:
 def _column_finding(group: Sequence[_Judged], score_moved: bool) -> Finding:
     lead = min(group, key=lambda each: (each.watched.family != "value", -each.drift.psi))
     column, drift = lead.watched.column, lead.drift
-    news = [each for each in group if each.sudden or each.watched.family not in _CREEPING]
-    size = "large" if any(each.drift.size == "large" for each in news) else "moderate"
-    urgent = bool(news) and (_importance(news) >= _MATTERS[size] or score_moved)
+    size = "large" if any(each.drift.size == "large" for each in group) else "moderate"
+    importance = _importance(group)
+    urgent = importance >= _MATTERS[size] or (score_moved and importance >= _MATTERS["large"])
     level: Level = "attention" if urgent else "info"
     subject = f'"{column}"' if lead.watched.family == "value" else f'"{drift.name}"'
     followers = f", and {counted(len(group) - 1, 'related input')} with it" * (len(group) > 1)
     advice = "Find out whether the data or the customers changed."
     if not urgent:
-        advice = "That is too little to act on." if news else "The next retraining takes this in."
+        advice = "That is too little to act on."
     message = (
         f"{subject} has drifted (PSI {drift.psi:.2f}; under {MODERATE:.2f} is usual){followers}. "
-        f"{drift.note} The model leans on this for {percent(_importance(group))} of its "
+        f"{drift.note} The model leans on this for {percent(importance)} of its "
         f"decisions. {advice}"
     )
     return Finding(level=level, kind="drift", message=message, column=column)

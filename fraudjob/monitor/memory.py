@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 
 from fraudjob.findings import Finding
-from fraudjob.monitor.performance import DECAY_KINDS
 from fraudjob.monitor.wording import listed
 from fraudjob.summary.base import Record
 from fraudjob.summary.monitor import Drift
 
 LASTING_DAYS = 3
 _DRIFT_KINDS = ("drift", "more_drift", "score_drift")
-_TOLD_ONCE = (*_DRIFT_KINDS, "decay", "adverse_impact")
+_SCORING_KINDS = (*_DRIFT_KINDS, "too_many_alerts")
+_TOLD_ONCE = (*_SCORING_KINDS, "decay", "adverse_impact")
 _MOST_DAYS = 60
 _WEIGHTY = 0.05
 
@@ -47,7 +47,7 @@ def remember(
 ) -> tuple[Memory, list[Finding]]:
     """The memory after this run, and its findings with those that are no news made notes."""
     # What this run had no new rows to judge still stands.
-    unjudged = _DRIFT_KINDS * (drift is None) + ("decay",) * (judged_to == before.judged_to)
+    unjudged = _SCORING_KINDS * (drift is None) + ("decay",) * (judged_to == before.judged_to)
     told = {key: psi for key, psi in before.told.items() if key.partition(":")[0] in unjudged}
     news = []
     for finding in findings:
@@ -75,7 +75,7 @@ def remember(
 
 
 def _weighty(drift: Drift, findings: Sequence[Finding]) -> Iterator[str]:
-    if drift.score and drift.score.drifted:
+    if drift.score and drift.score.size == "large":
         yield drift.score.name
     for finding in findings:
         if finding.kind == "drift" and finding.column:
@@ -86,7 +86,9 @@ def _weighty(drift: Drift, findings: Sequence[Finding]) -> Iterator[str]:
 
 def retrain_reason(memory: Memory, findings: Sequence[Finding]) -> str | None:
     """Worse results count at once; drift must last, since one odd day teaches a model nothing."""
-    if any(finding.kind in DECAY_KINDS for finding in findings):
+    if any(finding.kind in ("decay", "missed") for finding in findings):
         return "results on matured rows have worsened"
+    if any(finding.kind == "too_many_alerts" for finding in findings):
+        return "the model flags far more rows than it promised"
     lasting = [name for name, days in memory.drifting.items() if days >= LASTING_DAYS]
     return f"lasting drift in {listed(lasting)}" if lasting else None

@@ -27,7 +27,6 @@ from fraudjob.settings import Settings
 from fraudjob.summary.model import CalibrationRow, Figures, ModelCard
 from fraudjob.summary.monitor import GroupRate, Performance, Results
 
-DECAY_KINDS = ("decay", "missed")
 FOUR_FIFTHS = 0.8
 _LEAST_AUC_DROP = 0.03
 _FALSE_ALARMS = 0.001
@@ -104,9 +103,9 @@ def check_outcomes(
     usual_total, most_total = _usual_positives(fresh, earlier, card, settings)
     # In a surge of the old patterns, the same share slips through as ever.
     usual_share = min(usual / usual_total, 1) if usual_total else 1
-    _, most_in_step = count_range(usual_share * total, least_factor=1.0)
+    most_in_step = count_range(usual_share * total, least_factor=1.0).most
     caught, usual_caught = total - missed, max(usual_total - usual, 0)
-    in_step = missed <= most_in_step and caught > count_range(usual_caught, least_factor=1.25)[1]
+    in_step = missed <= most_in_step and caught > count_range(usual_caught, least_factor=1.25).most
     if missed > most and not in_step:
         message = (
             f"The model is missing more {positives}, as it would in a new pattern: {missed:,} of "
@@ -143,13 +142,13 @@ def _usual_positives(
         logs = earlier.group_by(period).agg(ratio.alias("log")).sort(TIME)["log"].to_list()
     # Much of the scatter from day to day is chance, which shrinks when more rows are judged.
     days = fresh.height / max(earlier.height / max(len(logs), 1), 1)
-    _, most = count_range(
+    limits = count_range(
         centre,
         least_factor=_LEAST_FACTOR,
         log_scatter=scatter(logs) / math.sqrt(max(days, 1)) * 0.75,
         basis=max(behind, 1) / max(centre, 1),
     )
-    return centre, most
+    return centre, limits.most
 
 
 def _whereabouts(passed: pl.DataFrame, settings: Settings) -> str:

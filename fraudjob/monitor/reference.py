@@ -1,5 +1,6 @@
 """Bins frozen on a model's recent rows, and the counts of later rows in them."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -63,6 +64,7 @@ class Reference(Record):
     counts: Counts
     # One for each block of the week, in named bins. Empty unless the rows cover a week.
     week: list[Counts] = []
+    latest: Counts | None = None  # its last rows, which stand in for the file before the first
 
 
 def freeze(frame: pl.DataFrame, inputs: Sequence[Watched]) -> Reference:
@@ -73,9 +75,11 @@ def freeze(frame: pl.DataFrame, inputs: Sequence[Watched]) -> Reference:
     bins = thread_map(lambda each: _freeze_column(each, frame[each.name]), watched)
     counts = _count(bins, frame)
     columns = {each.watched.name: _own_counts(each, frame, counts) for each in bins}
-    return Reference(
-        bins=bins, counts=counts.model_copy(update={"columns": columns}), week=_week(bins, frame)
-    )
+    latest = None
+    if TIME in frame:
+        latest = _count(bins, frame.top_k(max(frame.height // 20, 500), by=TIME))
+    own = counts.model_copy(update={"columns": columns})
+    return Reference(bins=bins, counts=own, week=_week(bins, frame), latest=latest)
 
 
 def _freeze_column(watched: Watched, column: pl.Series) -> Bins:
@@ -84,7 +88,7 @@ def _freeze_column(watched: Watched, column: pl.Series) -> Bins:
         coarse = freeze_bins(values, _PSI_BINS)
         edges = np.union1d(coarse, freeze_bins(values, _FINE_BINS))
         starts = [0, *(np.searchsorted(edges, coarse) + 1).tolist(), len(edges) + 1]
-        names = [*range_names(coarse.tolist()), BLANK]
+        names = [*range_names(coarse.tolist(), values), BLANK]
         return Bins(watched=watched, names=names, starts=starts, edges=edges.tolist())
     found = _level_counts(column)
     ranked = sorted(found, key=lambda level: (-found[level], level))
@@ -102,10 +106,16 @@ def _freeze_column(watched: Watched, column: pl.Series) -> Bins:
     )
 
 
-def range_names(edges: Sequence[float]) -> list[str]:
+def range_names(edges: Sequence[float], values: NDArray[np.float64]) -> list[str]:
     """As few digits as tell the edges apart, and never enough to show an identifier."""
     if not edges:
         return ["any value"]
+    known = values[np.isfinite(values)]
+    if (known == known.round()).all() and max(map(abs, edges)) < 1e5:
+        firsts = [math.ceil(edge) for edge in edges]
+        if len(set(firsts)) == len(edges):
+            spans = (dict.fromkeys([f"{a:,}", f"{b - 1:,}"]) for a, b in pairwise(firsts))
+            return [f"below {firsts[0]:,}", *map(" to ".join, spans), f"{firsts[-1]:,} and up"]
     for digits in range(3, 7):
         rounded = [float(f"{edge:.{digits}g}") for edge in edges]
         if len(set(rounded)) == len(edges):

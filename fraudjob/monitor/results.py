@@ -75,7 +75,7 @@ def periods(rows: pl.DataFrame, settings: Settings) -> list[Results]:
     if TIME not in rows:
         return []
     parts = rows.with_columns(_period(settings).alias(_GROUP)).partition_by(_GROUP, as_dict=True)
-    name = "week of {:%Y-%m-%d}" if settings.kind == "cards" else "{:%Y-%m}"
+    name = "week of {0.day} {0:%b %Y}" if settings.kind == "cards" else "{:%b %Y}"
     return [results(name.format(*key), parts[key], settings) for key in sorted(parts)]
 
 
@@ -107,8 +107,9 @@ def grouped(rows: pl.DataFrame, column: str) -> dict[str, pl.DataFrame]:
     """Rows by level, or by quartile of a number; small groups are joined, and never named."""
     values = rows[column]
     if values.dtype.is_numeric() and values.n_unique() > _MOST_GROUPS:
-        edges = freeze_bins(values.cast(pl.Float64).to_numpy(), 4)
-        names = range_names(edges.tolist())
+        numbers = values.cast(pl.Float64).to_numpy()
+        edges = freeze_bins(numbers, 4)
+        names = range_names(edges.tolist(), numbers)
         slots = pl.Series(edges).search_sorted(values.cast(pl.Float64), side="right")
         keys = pl.Series(names).gather(slots.clip(upper_bound=len(edges)))
         keys = pl.select(pl.when(values.is_not_null()).then(keys)).to_series().fill_null(BLANK)

@@ -6,7 +6,7 @@ that have lasted all pass that test, while one odd file sets no precedent.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from fraudjob.monitor.arrival import Arrival, ColumnTally, added
@@ -63,13 +63,14 @@ def column_faults(
     past = past.where(lambda column: column.filled)
     if not now.column.filled or not past.samples:
         return
-    if constant := list(_constant(name, now, past)):
-        yield from constant
-    elif now.column.type == "number":
-        yield from _signs(name, now, past)
-        yield from _scale(name, now, past, is_amount)
-    elif now.column.levels is not None:
-        yield from _levels(name, now.column, past, usual)
+    faults = list(_constant(name, now, past))
+    if not faults and now.column.type == "number":
+        faults = [*_signs(name, now, past), *_scale(name, now, past, is_amount)]
+    elif not faults:
+        faults = list(_levels(name, now.column, past, usual))
+    # Whatever befalls the few filled cells of a sparse column, it touches few rows.
+    sparse = now.column.filled < DAMAGING_SHARE * now.rows
+    yield from (replace(fault, damaging=False, minor=True) if sparse else fault for fault in faults)
 
 
 def _past(name: str, kind: str, usual: Sequence[Arrival]) -> _Past:
@@ -135,7 +136,8 @@ def _signs(name: str, now: _Sample, past: _Past) -> Iterator[Fault]:
                 f'"{name}" is {word} in {percent(share)} of rows, against a usual {percent(usual)}.'
             )
             # A share that was never near 0% or 100% can move far with the mix of customers.
-            damaging = abs(step) >= 0.5 or (step > 0 and usual < NOTABLE_SHARE)
+            touched = abs(step) * now.column.filled / now.rows
+            damaging = touched >= (DAMAGING_SHARE if usual < NOTABLE_SHARE else 0.5)
             yield Fault(kind, name, seen, damaging=damaging, crowd=abs(step) < RECODED_SHARE)
 
 
@@ -171,7 +173,8 @@ def _scale(name: str, now: _Sample, past: _Past, is_amount: bool) -> Iterator[Fa
         yield Fault("shift", name, f'"{name}" is {change}: {typical}.')
         return
     same_shape = abs(spread - usual_spread) <= 0.25 * usual_spread
-    size = f"{number(factor)} times {'larger' if mean > usual else 'smaller'} than usual"
+    rounded = float(f"{factor:.{1 if factor > 50 else 2}g}")
+    size = f"{number(rounded)} times {'larger' if mean > usual else 'smaller'} than usual"
     cause = "as if its unit had changed" if same_shape else "as if some rows had another unit"
     if same_shape and mean > usual and 80 < factor < 125:
         cause = "as if it were in cents" if is_amount else "as if it were in hundredths"

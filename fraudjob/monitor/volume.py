@@ -9,7 +9,7 @@ import numpy as np
 
 from fraudjob.findings import Finding, Level
 from fraudjob.monitor.arrival import Arrival, Tally
-from fraudjob.monitor.ranges import count_range, scatter
+from fraudjob.monitor.ranges import Range, count_range, scatter
 from fraudjob.monitor.timeline import (
     DAY,
     PEERS,
@@ -27,33 +27,39 @@ _LEAST_MISSED = 20  # rows: seeing none where this many are due is no chance
 _NOTABLE_PART = 0.15  # February is a tenth shorter than January
 
 
-def _range(name: str, peers: Sequence[float], least_factor: float, *, grows: bool = False) -> Usual:
+def _range(peers: Sequence[float], least_factor: float, *, grows: bool = False) -> Range:
     """Where the next of these counts should fall, given their trend, scatter and size."""
     logs = np.log(np.add(peers, 1))
     # Over a few weeks a trend is mostly noise, but over months a book can double.
     slopes = [(b - a) / (j - i) for (i, a), (j, b) in combinations(enumerate(logs), 2)]
     trend = median(slopes) if grows and len(logs) >= 4 else 0.0
     centre = math.exp(median((logs + trend * np.arange(len(logs), 0, -1))[-3:]))
-    low, high = count_range(
+    return count_range(
         centre,
         least_factor=least_factor,
         log_scatter=scatter(logs.tolist()),
         basis=min(len(peers), 3),
     )
-    return Usual(name=name, low=math.floor(low), high=math.ceil(high))
 
 
 def usual_rows(tally: Tally, earlier: Sequence[Tally]) -> Usual | None:
     """The range of new rows for the time that `tally` covers; none until there is a precedent."""
+    if not (found := _expected(tally, earlier)):
+        return None
+    name, rows = found
+    return Usual(name=name, low=math.floor(rows.low), high=math.ceil(rows.high))
+
+
+def _expected(tally: Tally, earlier: Sequence[Tally]) -> tuple[str, Range] | None:
     period, timeline = period_of(tally), timeline_of(earlier)
     if period is None or timeline is None:
         counts = [before.rows for before in earlier if before.rows][-PEERS:]
-        return _range("file", counts, 1.7) if len(counts) >= 4 else None
+        return ("file", _range(counts, 1.7)) if len(counts) >= 4 else None
     if timeline.monthly:
         months = [rows for day, rows in sorted(timeline.days.items()) if day < min(tally.days)]
         name = "month" if len(tally.days) == 1 else "period of this length"
         counts = [rows * len(tally.days) for rows in months[-PEERS:]]
-        return _range(name, counts, 1.6, grows=True) if len(counts) >= 3 else None
+        return (name, _range(counts, 1.6, grows=True)) if len(counts) >= 3 else None
     weekday = f"{when(period.end - min(period.length, DAY) / 2):%A}"
     if timeline.layered:
         alike = [
@@ -63,7 +69,7 @@ def usual_rows(tally: Tally, earlier: Sequence[Tally]) -> Usual | None:
             and WEEK / 2 < period.end - other.end < 4.5 * WEEK
             and other.length / 3 < period.length < 3 * other.length
         ]
-        return _around(f"{weekday} file", alike, 1.5) if alike else None
+        return (f"{weekday} file", _around(alike, 1.5)) if alike else None
     if period.start < timeline.known.end < period.end:
         period = Period(timeline.known.end, period.end)
     name = weekday if period.length > 6 else f"{weekday} at this hour"
@@ -71,18 +77,17 @@ def usual_rows(tally: Tally, earlier: Sequence[Tally]) -> Usual | None:
         name = f"period of {period.length / DAY:.0f} days"
     if peers := timeline.peers(period, WEEK):
         long = period.length > 2 * WEEK
-        return _range(name, peers, 1.6 if long or len(peers) < 3 else 1.35, grows=long)
+        return name, _range(peers, 1.6 if long or len(peers) < 3 else 1.35, grows=long)
     # In the first week nothing tells a quiet Sunday from a loss, unless the loss is gross.
     if period.length <= 1.5 * DAY and len(peers := timeline.peers(period, DAY)) >= 2:
-        return _around("day" if period.length > 6 else "day at this hour", peers, 4)
+        return "day" if period.length > 6 else "day at this hour", _around(peers, 4)
     return None
 
 
-def _around(name: str, peers: Sequence[float], factor: float) -> Usual:
+def _around(peers: Sequence[float], factor: float) -> Range:
     """For counts that are not all of one kind: anything near any of them."""
-    low, _ = count_range(min(peers), least_factor=factor, basis=1)
-    _, high = count_range(max(peers), least_factor=factor, basis=1)
-    return Usual(name=name, low=math.floor(low), high=math.ceil(high))
+    fewest, most = (count_range(n, least_factor=factor, basis=1) for n in (min(peers), max(peers)))
+    return fewest.joined(most)
 
 
 def volume_findings(arrival: Arrival, usual: Sequence[Arrival]) -> Iterator[Finding]:
@@ -106,11 +111,11 @@ def volume_findings(arrival: Arrival, usual: Sequence[Arrival]) -> Iterator[Find
         if (told or not gap) and (short := _cut_short(tally, earlier)):
             advice = "Ask for the whole file: rows that came already will not be scored twice."
             yield finding("cut_short", f"{arrival.name} looks cut short: {short}. {advice}")
-    expected = usual_rows(tally, earlier)
-    if expected and (side := _side(tally.rows, expected)):
+    name, expected = _expected(tally, earlier) or ("", None)
+    if expected and (side := expected.side(tally.rows)):
         seen = (
             f"{arrival.name} has too {'few' if side < 0 else 'many'} rows: {tally.rows:,} new, "
-            f"against {expected.low:,.0f} to {expected.high:,.0f} for a usual {expected.name}."
+            f"against {expected} for a usual {name}."
         )
         kind = "few_rows" if side < 0 else "many_rows"
         if _lasting(tally, expected, earlier):
@@ -121,22 +126,12 @@ def volume_findings(arrival: Arrival, usual: Sequence[Arrival]) -> Iterator[Find
             yield finding(kind, f"{seen} Look for a new source, a promotion or an attack.")
 
 
-def _side(rows: int, expected: Usual) -> int:
-    return (rows > expected.high) - (rows < expected.low)
-
-
-def _lasting(tally: Tally, expected: Usual, earlier: Sequence[Tally]) -> bool:
+def _lasting(tally: Tally, expected: Range, earlier: Sequence[Tally]) -> bool:
     """Whether the last three files were off by about as much, which makes it the new level."""
-
-    def level(rows: int, usual: Usual) -> float:
-        return rows / (math.sqrt(usual.low) + math.sqrt(usual.high) + 1) ** 2
-
     for back in range(1, 4):
-        then = usual_rows(earlier[-back], earlier[:-back]) if len(earlier) > back else None
-        if (
-            not then
-            or not 0.7 < level(earlier[-back].rows, then) / level(tally.rows, expected) < 1.4
-        ):
+        then = _expected(earlier[-back], earlier[:-back]) if len(earlier) > back else None
+        level = earlier[-back].rows / max(then[1].centre, 1) if then else 0
+        if not 0.7 < level * expected.centre / tally.rows < 1.4:
             return False
     return True
 
@@ -183,7 +178,7 @@ def _gap(period: Period, timeline: Timeline) -> str | None:
     if timeline.monthly:
         months = round(gap.length / timeline.step) - 1
         missed = float(months * timeline.days[max(timeline.days)])
-    elif gap.length > _NOTABLE_PART * min(period.length, WEEK * 2):
+    elif gap.length > _NOTABLE_PART * min(period.length, 31 * DAY) and not _habit(gap, timeline):
         peers = timeline.peers(gap, WEEK)
         # In the first week, a gap of a day or two may be the weekend.
         weekend = {when(gap.start + 1).weekday(), when(gap.end - 1).weekday()} & {5, 6}
@@ -196,3 +191,9 @@ def _gap(period: Period, timeline: Timeline) -> str | None:
         f"No rows have come for the time from {moment(when(gap.start))} to "
         f"{moment(when(gap.end))}, which usually has about {missed:,.0f}"
     )
+
+
+def _habit(gap: Period, timeline: Timeline) -> bool:
+    """Whether most files begin about this long after the one before."""
+    gaps = [b.start - a.end for (a, _), (b, _) in pairwise(timeline.files[-PEERS:])]
+    return len(gaps) >= 2 and median(gaps) > 0.6 * gap.length

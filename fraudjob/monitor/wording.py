@@ -22,11 +22,15 @@ def counted(count: float, noun: str) -> str:
 
 
 def moment(when: datetime) -> str:
-    return f"{when:%Y-%m-%d}" if when.time() == time() else f"{when:%Y-%m-%d %H:%M}"
+    return _day(when) if when.time() == time() else f"{_day(when)}, {when:%H:%M}"
+
+
+def _day(when: datetime) -> str:
+    return f"{when.day} {when:%b %Y}"
 
 
 def dates(start: datetime, end: datetime) -> str:
-    return " to ".join(dict.fromkeys(f"{when:%Y-%m-%d}" for when in (start, end)))
+    return " to ".join(dict.fromkeys(map(_day, (start, end))))
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:

@@ -57,6 +57,11 @@ def test_zero_has_a_bin_of_its_own():
     assert (drift.reference[0], drift.current[0]) == (0.95, 0)
 
 
+def test_bins_of_whole_numbers_are_named_as_such():
+    values = [0] * 50 + [1] * 30 + [2, 3] * 5 + [4, 5, 6, 7, 8] * 2
+    assert compare(values, values)[0].bins == ["0", "1", "2 to 3", "4 and up"]
+
+
 def test_a_rounding_step_moves_no_row_across_an_edge():
     drift, _ = compare([1.0, 2.0, 3.0] * 300, [1.001, 2.001, 3.001] * 300)
     assert drift.psi == pytest.approx(0)
@@ -106,8 +111,12 @@ def test_derived_features_fold_under_their_column_and_the_weightiest_comes_first
     ]
     reference = freeze(frame(0), inputs)
     counts = count(reference, frame(1))
-    found = [(each.column, each.level) for each in judge(reference, counts, before=counts)[1]]
-    assert found == [("amount", "attention"), ("tip", "attention"), ("card", "info")]
+    drift, findings = judge(reference, counts, before=counts)
+    assert [(each.column, each.level) for each in findings] == [
+        ("amount", "attention"),
+        ("tip", "attention"),
+    ]
+    assert [each.name for each in drift.columns if not each.alerts] == ["n"]
     # History that jumps from one file to the next is not just growing.
     _, findings = judge(reference, counts, before=count(reference, frame(0)))
     assert (findings[1].column, findings[1].level) == ("card", "attention")

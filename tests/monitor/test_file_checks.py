@@ -218,6 +218,19 @@ def test_before_the_first_model_only_named_inputs_hold_a_file(daily):
     assert kinds(loud(day(30).with_columns(AMOUNT * 100), daily, None)) == [("held", "unit")]
 
 
+def test_a_change_in_the_few_filled_cells_of_a_sparse_column_holds_nothing():
+    def sparse(frame):
+        return frame.with_columns(pl.when(EVERY % 10 == 0).then("tip"))
+
+    usual = [arrival(sparse(pl.concat(map(day, range(30)))))]
+    assert loud(sparse(day(30).with_columns(pl.col("tip") + 1)), usual, {"tip": 0.5}) == []
+
+
+def test_a_pause_between_all_files_is_usual():
+    book = pl.concat(day(n, 100) for n in range(29, 210)).filter(pl.col(TIME).dt.day() <= 28)
+    assert replay(cut(book, "1mo")) == []
+
+
 def test_the_label_may_come_and_go(daily):
     assert loud(day(31), [*daily, arrival(day(30).with_columns(bad=1))]) == []
 
