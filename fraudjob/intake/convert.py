@@ -70,9 +70,8 @@ def convert(chunk: Chunk, fields: Schema, settings: Settings, *, labels: bool) -
     if columns.id:
         ids = rows[ID] = identifiers(cells[columns.id])
         faults.append((ids.is_null(), columns.id, "the id is blank"))
-        if ids.str.slice(-3, 1).eq("+").any():
-            cause = "a spreadsheet has rounded the id, as in 9.99E+99; export it as text"
-            faults.append((ids.str.contains(_ROUNDED_ID), columns.id, cause))
+        cause = "a spreadsheet has rounded the id, as in 9.99E+99; export it as text"
+        faults.append((_rounded(ids), columns.id, cause))
     if (time := columns.time) and not labels:
         times, failed = read_dates(cells[time], fields.get(time, Field(type="date")), zone)
         rows[TIME] = times
@@ -99,7 +98,7 @@ def convert(chunk: Chunk, fields: Schema, settings: Settings, *, labels: bool) -
         for name, field in fields.items():
             if name in (time, reported):
                 continue
-            if field.type == "number" and ordinary(cells[name]):
+            if field.type == "number" and not field.scale and ordinary(cells[name]):
                 rows[name] = cells[name]
             elif field.type == "number":
                 rows[name], unreadable[name] = read_numbers(cells[name], field)
@@ -112,6 +111,8 @@ def convert(chunk: Chunk, fields: Schema, settings: Settings, *, labels: bool) -
                 rows[name] = levels(cells[name])
             else:
                 rows[name] = without_point(identifiers(cells[name]))
+                if name in columns.entities and (lost := _rounded(rows[name])).any():
+                    rows[name], unreadable[name] = rows[name].set(lost, None), lost
 
     placed, faulty = _reject(cells[LINE], faults)
     counts = {}
@@ -121,6 +122,12 @@ def convert(chunk: Chunk, fields: Schema, settings: Settings, *, labels: bool) -
     frame = pl.DataFrame(rows)
     rejects = pl.concat([chunk.rejects, *faulty]).sort("line")
     return Typed(frame if placed.all() else frame.filter(placed), rejects, counts, infinite)
+
+
+def _rounded(ids: pl.Series) -> pl.Series:
+    """Many long ids have become one where a spreadsheet took them for numbers."""
+    signed = ids.str.slice(-3, 1).eq_missing("+")
+    return ids.str.contains(_ROUNDED_ID).fill_null(False) if signed.any() else signed
 
 
 def _not_a_date(cells: pl.Series) -> pl.Series:

@@ -1,5 +1,6 @@
 """Dates and times as people write them, read into UTC."""
 
+import re
 from datetime import date, datetime, timedelta
 
 import polars as pl
@@ -39,7 +40,10 @@ _ORDERED_FORMS = {
     "ymd": rf"^(?P<y>[0-9]{{2}})[-/.](?P<m>{_N})[-/.](?P<d>{_N})$",
 }
 NEEDS_ORDER = rf"^\s*(?:[A-Za-z]+,? )?{_N}[-/.] ?{_N}[-/.] ?[0-9]{{2}}"
-_ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d{}%H:%M:%S"}
+_USUAL = re.compile(
+    r"(?:(?P<year>\d{4})|\d\d?)(?P<mark>[-/.])\d\d?(?P=mark)(?(year)\d\d?|\d{4})"
+    r"(?:(?P<joint>[ T])\d\d?:\d\d(?P<s>:\d\d(?P<f>\.\d+)?)?(?P<zone>Z|[-+]\d\d:\d\d)?)?"
+)
 
 
 def to_utc(times: pl.Series, zone: str) -> pl.Series:
@@ -145,7 +149,7 @@ def read_dates(cells: pl.Series, field: Field, zone: str) -> tuple[pl.Series, pl
         times, cells = counted(numbers, field.format, zone), as_text(cells)
     else:
         cells = as_text(cells)
-        times = _by_pattern(cells, field.format, zone)
+        times = _by_pattern(cells, field, zone)
     if times.null_count() == cells.null_count():
         return times, times.is_null() & cells.is_not_null()
     rest = (times.is_null() & cells.is_not_null()).arg_true()
@@ -157,13 +161,23 @@ def read_dates(cells: pl.Series, field: Field, zone: str) -> tuple[pl.Series, pl
     return times, unreadable.scatter(rest, ~folded(cells[rest]).is_in(NO_VALUE))
 
 
-def _by_pattern(cells: pl.Series, pattern: str | None, zone: str) -> pl.Series:
-    """The user's pattern, or else the ISO form of the first cell, which is far the quickest."""
-    if pattern:
-        cells = cells.str.strip_chars()
-    else:
-        first = cells.drop_nulls().first()
-        if not isinstance(first, str) or len(first) not in _ISO or first[4] != "-":
-            return pl.Series(cells.name, dtype=STAMP).clear(len(cells))
-        pattern = _ISO[len(first)].format("T" if "T" in first else " ")
-    return _native(cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False), zone)
+def _by_pattern(cells: pl.Series, field: Field, zone: str) -> pl.Series:
+    """By the user's pattern or by that of the first cell, which is far quicker than `written`."""
+    pattern = field.format or _pattern_of(str(cells.drop_nulls().first()), field.order)
+    if pattern is None:
+        return pl.Series(cells.name, dtype=STAMP).clear(len(cells))
+    cells = cells.str.strip_chars() if field.format else cells
+    times = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+    return _native(times, "UTC" if pattern.endswith("Z") else zone)
+
+
+def _pattern_of(cell: str, order: Order | None) -> str | None:
+    if not (found := _USUAL.fullmatch(cell)):
+        return None
+    day = "ymd" if found["year"] else order if order != "ymd" else None
+    if day is None:
+        return None
+    pattern = found["mark"].join(f"%{part}" for part in day.replace("y", "Y"))
+    if found["joint"]:
+        pattern += f"{found['joint']}%H:%M" + ":%S" * bool(found["s"]) + "%.f" * bool(found["f"])
+    return pattern + {None: "", "Z": "Z"}.get(found["zone"], "%:z")

@@ -44,6 +44,13 @@ def plain(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.Float64, strict=False)
 
 
+def _with_point(cells: pl.Series) -> pl.Series:
+    """Decimal commas as points, for the cells that have no other mark."""
+    cell = pl.first().str
+    unmarked = pl.when(~cell.contains(".", literal=True))
+    return evaluate(cells, unmarked.then(cell.replace(",", ".", literal=True)))
+
+
 def decimal_votes(cells: pl.Series) -> dict[str, int]:
     """How many cells can only have a decimal ".", only a ",", or differ under "either"."""
     if plain(cells).null_count() == 0:
@@ -85,14 +92,15 @@ def read_numbers(cells: pl.Series, field: Field) -> tuple[pl.Series, pl.Series]:
     """The values, and which cells held something that is no number."""
     if cells.dtype.is_temporal():
         return pl.Series(cells.name, [None] * len(cells), pl.Float64), cells.is_not_null()
-    values = plain(cells)
-    if cells.dtype == pl.String:
-        if field.decimal == ",":
-            values = values.set(cells.str.contains(".", literal=True).fill_null(False), None)
-        if values.null_count() > cells.null_count():
-            rest = (values.is_null() & cells.is_not_null()).arg_true()
-            values = values.scatter(rest, by_distinct(cells[rest], lambda c: _spelt(c, field)))
+    values = plain(
+        _with_point(cells) if field.decimal == "," and cells.dtype == pl.String else cells
+    )
+    if cells.dtype == pl.String and values.null_count() > cells.null_count():
+        rest = (values.is_null() & cells.is_not_null()).arg_true()
+        values = values.scatter(rest, by_distinct(cells[rest], lambda c: _spelt(c, field)))
     unreadable = values.is_null() & cells.is_not_null()
+    if field.scale:
+        values = plain((values * field.scale).round_sig_figs(14))
     if ordinary(values):
         return values, unreadable
     size = pl.first().abs()

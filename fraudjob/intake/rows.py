@@ -64,6 +64,11 @@ def batches(
     plain = {each for each, field in fields.items() if field.type == "number"}
     plain -= verbatim | {each for each in plain if fields[each].decimal == ","}
     notes, count = list(table.notes), 0
+    notes += [
+        f'"{each}" had percentages on another scale, and was multiplied by {field.scale:g}.'
+        for each, field in fields.items()
+        if field.scale
+    ]
     for chunk in _ahead(table.chunks(read, plain=plain)):
         notes += chunk.notes
         for part in _parts(chunk, size):

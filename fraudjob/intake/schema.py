@@ -20,6 +20,8 @@ class Field(Record):
     type: ColumnType
     decimal: Decimal | None = None
     unit: str | None = None  # "%", "$", "month"
+    typical: float | None = None  # the size of its first numbers, to one digit
+    scale: float | None = None  # 100 where this file has 0.135 for 13.5%; 0.01 for the reverse
     order: Order | None = None
     format: str | None = None  # how a number stands for a date, or the user's strftime pattern
 

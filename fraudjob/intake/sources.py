@@ -8,6 +8,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar
@@ -78,7 +79,9 @@ def list_files(location: str, job_dir: Path, source: Source) -> Listing:
             found = remote_files(location, job_dir, source)
         else:
             found = _local_files(location, job_dir)
-        return sorted((file for file in found if _is_data(file.name)), key=lambda file: file.name)
+        inner = _labels_within(location, source)
+        taken = [file for file in found if _is_data(file.name) and not file.name.startswith(inner)]
+        return sorted(taken, key=lambda file: file.name)
 
     def listed() -> list[SourceFile]:
         return _retried(f"{location} could not be listed", look, remote=is_url(location))
@@ -110,6 +113,12 @@ def list_files(location: str, job_dir: Path, source: Source) -> Listing:
     )
 
 
+def _labels_within(location: str, source: Source) -> tuple[str, ...]:
+    """The folder of labels, if it lies inside this one: its files are not events."""
+    labels, here = PurePosixPath(source.labels or location), PurePosixPath(location)
+    return (f"{labels.relative_to(here)}/",) if here in labels.parents else ()
+
+
 def is_taken(name: str) -> bool:
     """Whether a file of this name would ever be read."""
     return _is_data(name) and not _UNFINISHED.fullmatch(name)
@@ -136,7 +145,11 @@ def _local_files(location: str, job_dir: Path) -> list[SourceFile]:
             raise SourceUnreachable("there is no such folder or file")
         next(root.iterdir(), None)  # glob would take a folder that it may not read for an empty one
         paths = list(root.glob(str(path.relative_to(root))))
-    return [_local_file(each, root, job_dir) for each in paths if each.is_file()]
+    files = []
+    for each in paths:
+        with suppress(FileNotFoundError):  # a temporary name, just now given up
+            files += [_local_file(each, root, job_dir)] if each.is_file() else []
+    return files
 
 
 def _raise(error: OSError) -> None:

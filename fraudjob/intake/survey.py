@@ -32,7 +32,8 @@ def survey(
         if name in schema or name in samples:
             kind = kind or infer_type(samples[name])
             same = name in schema and schema[name].type == kind
-            fields[name] = schema[name] if same else Field(type=kind)
+            known = schema[name] if same else Field(type=kind)
+            fields[name] = known.model_copy(update={"scale": None})
 
     def sampled(kind: ColumnType) -> dict[str, pl.Series]:
         return {name: cells for name, cells in samples.items() if fields[name].type == kind}
@@ -44,11 +45,32 @@ def survey(
         if format in dates.COUNTS and cells.dtype == pl.String:
             numeric[name] = cells
     for name, decimal in _decimals(table, numeric, fields, settings).items():
-        unit = fields[name].unit or numbers.usual_unit(numeric[name])
-        fields[name] = fields[name].model_copy(update={"decimal": decimal, "unit": unit})
+        fields[name] = fields[name].model_copy(update={"decimal": decimal})
+    for name, cells in sampled("number").items():
+        fields[name] = _with_unit(cells.head(2000), fields[name])
     for name, order in _orders(table, sampled("date"), fields, settings).items():
         fields[name] = fields[name].model_copy(update={"order": order})
     return fields
+
+
+def _with_unit(cells: pl.Series, known: Field) -> Field:
+    """A spreadsheet turns 13.5% into 0.135, so where the sign comes or goes the size decides."""
+    unit = numbers.usual_unit(cells) if cells.dtype == pl.String else None
+    field = known.model_copy(update={"unit": known.unit or unit})
+    if known.typical and "%" not in (unit, known.unit):
+        return field
+    sizes = numbers.read_numbers(cells, field)[0].abs()
+    sizes = sizes.filter((sizes > 0) & sizes.is_finite())
+    if (middle := sizes.quantile(0.5)) is None:
+        return field
+    if known.typical is None:
+        return field.model_copy(update={"typical": float(f"{middle:.1g}")})
+    fractions = len(sizes) >= 5 and (sizes < known.typical / 10).sum() > 0.95 * len(sizes)
+    if known.unit == "%" and not unit and fractions:
+        return field.model_copy(update={"scale": 100})
+    if unit == "%" and not known.unit and known.typical <= 1 and middle > 10 * known.typical:
+        return field.model_copy(update={"unit": None, "scale": 0.01})
+    return field
 
 
 def _values(cells: pl.Series) -> pl.Series:

@@ -91,5 +91,6 @@ class MixedEncoding(FileRefused):
 def _one_line_end(block: bytes) -> bytes:
     if b"\r" not in block:
         return block
-    # \r\r\n is what Python's csv writer leaves on Windows.
-    return block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    block = block.replace(b"\r\n", b"\n")
+    # Twice, since \r\r\n is what Python's csv writer leaves on Windows.
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block

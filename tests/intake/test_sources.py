@@ -56,6 +56,12 @@ def test_a_folder(inbox, tmp_path):
     assert check_round_trip("inbox", tmp_path, AT_ONCE).url == "inbox/a b.csv"
 
 
+def test_labels_in_a_subfolder_are_not_events(inbox, tmp_path):
+    source = Source(settle="0s", labels="inbox/2024")
+    assert names(list_files("inbox", tmp_path, source)) == ["a b.csv"]
+    assert names(list_files("inbox/2024", tmp_path, source)) == ["b.csv"]
+
+
 def test_a_job_whose_path_looks_like_a_glob(tmp_path):
     job = tmp_path / "job [2]"
     (job / "inbox").mkdir(parents=True)

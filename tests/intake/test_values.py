@@ -46,6 +46,24 @@ def test_another_unit_than_before_is_not_read_as_the_same(column):
     assert column("3 years", "5 years", schema=schema).unreadable == {"x": (2, 2)}
 
 
+def test_percentages_that_a_spreadsheet_turned_into_fractions(column):
+    rates = [13.5, 7.1, 10.65, 22.0, 9.0]
+    signed, fractions = [f"{rate}%" for rate in rates], [round(rate / 100, 4) for rate in rates]
+    schema = column(*signed).schema
+    assert column(*fractions, schema=schema).rows["x"].to_list() == rates
+    assert column(*rates, schema=schema).rows["x"].to_list() == rates
+    assert column(0.5, schema=schema).rows["x"].to_list() == [0.5]
+    batch = column(*signed, schema=column(*fractions).schema)
+    assert batch.rows["x"].to_list() == fractions
+    assert "multiplied by 0.01" in batch.notes[0].message
+    assert column(*fractions, schema=batch.schema).rows["x"].to_list() == fractions
+
+
+def test_cards_that_a_spreadsheet_rounded_are_not_one_entity(column):
+    batch = column(CARD, "4.11111E+15", entities=["x"])
+    assert (batch.rows["x"].to_list(), batch.unreadable) == ([CARD, None], {"x": (1, 3)})
+
+
 def test_infinity_is_named(column):
     assert [note.column for note in column("1", "inf").notes] == ["x"]
 
