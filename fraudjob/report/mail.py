@@ -12,7 +12,7 @@ import css_inline
 
 from fraudjob.report.page import render, svg
 from fraudjob.report.plot import Chart, png
-from fraudjob.report.screen import findings_text, first_screen, title
+from fraudjob.report.screen import findings_text, first_screen, opening, title
 from fraudjob.settings import Email
 from fraudjob.summary.run import Summary
 
@@ -38,6 +38,7 @@ def compose(
     context = {
         **context,
         "pictures": {name: (ids[name], chart) for name, chart in charts.items()},
+        "opening": opening,
         "queue_attached": queue is not None and not too_large,
         "queue_too_large": too_large,
     }

@@ -41,12 +41,12 @@ def screen(summary: Summary) -> Screen:
         cause = "Nothing to do." if summary.verdict == "ok" else "See the report."
         return Screen(summary.verdict, cause, "", None, lines, findings)
     message = one_line(lead.message)
-    end = len(_opening(message, _LONGEST_CAUSE))
+    end = len(opening(message))
     others = [found for found in findings if found is not lead]
     return Screen(lead.level, message[:end], message[end:].strip(), lead.command, lines, others)
 
 
-def _opening(message: str, longest: int) -> str:
+def opening(message: str, longest: int = _LONGEST_CAUSE) -> str:
     """The first sentence or, where that is too long, its first clause."""
     sentence = found[0] if (found := _SENTENCE.match(message)) else message
     clause = _CLAUSE.match(sentence) if len(sentence) > longest else None
@@ -56,7 +56,7 @@ def _opening(message: str, longest: int) -> str:
 def headline(summary: Summary) -> str:
     """A few words for the mail's subject and the list of runs."""
     if summary.verdict != "ok":
-        return clip(_opening(screen(summary).cause, 100).rstrip(".:;"), 120)
+        return clip(opening(screen(summary).cause, 100).rstrip(".:;"), 120)
     queue, parts = summary.queue, []
     if queue and queue.scored:
         parts.append(f"{count(queue.flagged) if queue.flagged else 'nothing'} to review")
@@ -80,8 +80,8 @@ def title(summary: Summary) -> str:
 def first_screen(summary: Summary) -> str:
     """As plain text, followed by any other findings that call for action."""
     shown = screen(summary)
-    opening = f"{shown.verdict.upper()}. {shown.cause} {shown.detail}"
-    text = [_with_command(opening, shown.command)]
+    first = f"{shown.verdict.upper()}. {shown.cause} {shown.detail}"
+    text = [_with_command(first, shown.command)]
     text += [f"{name:<9}{one_line(line)}" for name, line in shown.lines]
     urgent = [found for found in shown.others if found.level != "info"]
     return "\n".join(text + (["", findings_text(urgent)] if urgent else []))

@@ -5,6 +5,7 @@ import re
 import pytest
 from report_records import HELD, bare, ordinary
 
+from fraudjob.findings import Finding
 from fraudjob.report import first_screen, render_run
 from fraudjob.report.mail import LARGEST_QUEUE
 
@@ -43,6 +44,13 @@ def test_the_body_stands_alone_with_every_picture_inside_the_mail():
     assert all(picture.startswith(b"\x89PNG") for picture in pictures.values())
     assert not re.search("<style|<svg|<script|data:|var\\(|display: ?(flex|grid)", html)
     assert mail.get_body(("plain",)).get_content().startswith(first_screen(ordinary()))
+
+
+def test_a_note_takes_one_sentence_of_the_mail_and_is_whole_in_the_report():
+    note = Finding(level="info", kind="drift", message="A column moved. It hardly matters.")
+    mail = received(ordinary([note]))
+    assert "A column moved.</p>" in mail.get_body(("html",)).get_content()
+    assert note.message in attached(mail)["report.html"]
 
 
 def test_the_queue_is_attached_only_when_the_settings_ask():
