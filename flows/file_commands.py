@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -34,8 +35,10 @@ def _read_with(reading: Reading) -> Iterator["Source"]:
     except FraudjobError as error:
         if "[source]" not in str(error):
             raise
-        hint = "This command takes that setting as an option; see --help."
-        raise type(error)(f"{error} {hint}") from None
+        named = [field.name for field in fields(Reading) if field.name in str(error)]
+        options = " or ".join(f"--{name.replace('_', '-')}" for name in named)
+        hint = f" With this command, use {options} instead." if named else ""
+        raise type(error)(f"{error}{hint}") from None
 
 
 def init(

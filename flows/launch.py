@@ -11,7 +11,7 @@ from fraudjob.summary.base import Record
 
 from .outcome import awaited, note_trouble
 from .server import START_SECONDS, is_up, server_for
-from .work import FlowName, work_of
+from .work import FlowName, carry_out, work_of
 
 _ANSWER_SECONDS = 10
 _FLUSH_SECONDS = 3
@@ -30,7 +30,7 @@ def launch(name: FlowName, job: Path, **options: Any) -> Record:
         note_trouble(error)
     if handed_back.done():
         return handed_back.result().result()
-    return work_of(name)(job, **options)
+    return carry_out(name, job, **options)
 
 
 def _as_flow(name: FlowName, job: Path, options: dict[str, Any]) -> None:

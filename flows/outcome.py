@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, TypeVar
 
 from fraudjob.errors import FraudjobError
@@ -33,6 +34,10 @@ def prefect_trouble(error: BaseException) -> str:
 
 
 def note_trouble(error: BaseException) -> None:
-    logging.getLogger("fraudjob").warning(
-        "Prefect is not recording this run; the work goes on without it. %s", prefect_trouble(error)
-    )
+    _warn_once(prefect_trouble(error))
+
+
+@cache
+def _warn_once(cause: str) -> None:
+    message = "Prefect is not recording this run; the work goes on without it. %s"
+    logging.getLogger("fraudjob").warning(message, cause)

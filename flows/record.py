@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ from .routine import cover_overdue, is_routine
 from .show import describe
 from .tasks import as_task
 from .terminal import SafeFormatter, set_up_logging
-from .work import FlowName, exit_status, work_of
+from .work import FlowName, carry_out, exit_status
 
 USAGE_LABEL, REPORT_LABEL = "fraudjob.wrong-usage", "fraudjob.report"
 _SHOWN_LINES = 60
@@ -39,33 +39,43 @@ def perform(name: FlowName, job: Path, **options: Any) -> State[None]:
     flow_run = context.flow_run
     if flow_run.deployment_id:
         _settle_in_own_process(job)
-    if is_routine(flow_run) and (error := attempt(lambda: cover_overdue(flow_run)).exception()):
-        note_trouble(error)
+    routine = is_routine(flow_run)
+    if routine:
+        _if_possible(cover_overdue, flow_run)
 
     with _logging_to_prefect():
-        outcome = attempt(lambda: work_of(name)(job, step=as_task, **options))
+        outcome = attempt(lambda: carry_out(name, job, unattended=routine, step=as_task, **options))
     if caller := awaited.get():
         caller.set_result(outcome)
 
     if error := outcome.exception():
         if not caller:
-            logging.getLogger("fraudjob").error(explain(error))
-        _label(flow_run, {USAGE_LABEL: isinstance(error, UsageError)})
+            logging.getLogger("fraudjob").error("%s", explain(error))
+        _if_possible(_label, flow_run, {USAGE_LABEL: isinstance(error, UsageError)})
         return Failed(message=explain(error))
-    return _publish(flow_run, job, outcome.result())
+    return _conclude(flow_run, job, outcome.result())
 
 
-def _publish(flow_run: FlowRun, job: Path, result: Record) -> State[None]:
+def _conclude(flow_run: FlowRun, job: Path, result: Record) -> State[None]:
     lines = mask(describe(result, job)).splitlines()
     # An indented block is literal in Markdown, whatever a file or a column is called.
     block = "\n".join(f"    {line}" for line in lines[:_SHOWN_LINES])
     key = re.sub("[^a-z0-9]+", "-", f"verdict-{mask(job.name)}".lower())
-    create_markdown_artifact(block, key=key, description="Verdict")
-    _label(flow_run, {REPORT_LABEL: getattr(result, "report", "")})
+    _if_possible(create_markdown_artifact, block, key, "Verdict")
+    _if_possible(_label, flow_run, {REPORT_LABEL: getattr(result, "report", "")})
+    if flow_run.deployment_id:
+        logging.getLogger("fraudjob").info("%s", lines[0])
     if not isinstance(result, Summary) or result.verdict == "ok":
         return Completed(message=lines[0])
     state = Failed if exit_status(result) else Completed
     return state(name=result.verdict.title(), message=lines[0])
+
+
+def _if_possible(tell_prefect: Callable[..., object], *arguments: object) -> None:
+    try:
+        tell_prefect(*arguments)
+    except Exception as error:
+        note_trouble(error)
 
 
 def _label(flow_run: FlowRun, labels: dict[str, Any]) -> None:

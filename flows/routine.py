@@ -2,12 +2,15 @@
 
 import logging
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from prefect import Flow, State, get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.responses import FlowRunResponse
 from prefect.states import Cancelled, Scheduled
+
+from fraudjob.job.deliver import send_alarm
 
 CATCH_UP = "catch-up"
 _DEATHS_LABEL = "fraudjob.deaths"
@@ -39,17 +42,17 @@ def try_again(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> Non
     from fraudjob.job.admission import MOST_TRIES
 
     deaths = int(flow_run.labels.get(_DEATHS_LABEL, 0)) + 1
-    again = deaths <= MOST_TRIES
-    logging.getLogger("fraudjob").error(
-        "The process of run %s died; %s.",
-        flow_run.name,
-        "trying again" if again else "waiting for the next scheduled run",
-    )
-    if again:
-        with get_client(sync_client=True) as client:
-            client.create_flow_run_from_deployment(
-                flow_run.deployment_id,
-                parameters=flow_run.parameters,
-                state=Scheduled(scheduled_time=datetime.now(UTC) + _PAUSE),
-                labels={_DEATHS_LABEL: deaths},
-            )
+    log = logging.getLogger("fraudjob")
+    if deaths > MOST_TRIES:
+        cause = f"The run's process died {deaths} times in a row. It may need more memory."
+        log.error("%s", cause)
+        send_alarm(Path(flow_run.parameters["job"]), cause)
+        return
+    log.error("The process of run %s died; trying again.", flow_run.name)
+    with get_client(sync_client=True) as client:
+        client.create_flow_run_from_deployment(
+            flow_run.deployment_id,
+            parameters=flow_run.parameters,
+            state=Scheduled(scheduled_time=datetime.now(UTC) + _PAUSE),
+            labels={_DEATHS_LABEL: deaths},
+        )

@@ -125,6 +125,7 @@ def point_prefect_at(server: Server | None, home: Path) -> None:
     os.environ["PREFECT_HOME"] = str(home)
     os.environ["PREFECT_API_URL"] = f"{server.address}/api"
     os.environ["PREFECT_API_AUTH_STRING"] = server.login
+    os.environ["PREFECT_CLIENT_MAX_RETRIES"] = "1"  # on loopback, a server is either there or gone
     os.environ["PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED"] = "false"
     # Or a proxy from the environment would be sent the password.
     unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""

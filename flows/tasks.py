@@ -49,7 +49,4 @@ def _run(name: str, work: Callable[[], T]) -> T:
         )(return_state=True)
     except Exception as error:
         note_trouble(error)
-    # Popped, so that Prefect's hold on the closure does not keep a large frame alive.
-    result = tries.pop().result() if tries else work()
-    work = None  # type: ignore[assignment]
-    return result
+    return tries.pop().result() if tries else work()

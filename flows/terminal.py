@@ -62,6 +62,7 @@ def set_up_logging(prefix: str = "") -> None:
     others = logging.StreamHandler() if debugging() else logging.NullHandler()
     others.setFormatter(logging.Formatter())  # Prefect replaces a root handler that has none
     logging.getLogger().handlers = [others]
+    logging.raiseExceptions = debugging()
     logging.captureWarnings(not debugging())
     progress.show_with(_Bars() if sys.stderr.isatty() and not prefix else _counted_lines)
 

@@ -2,11 +2,16 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import Literal, get_type_hints
+from pathlib import Path
+from typing import Any, Literal, get_type_hints
 
+from fraudjob.errors import UsageError, explain
 from fraudjob.findings import EXIT_STATUS
+from fraudjob.job.deliver import send_alarm
 from fraudjob.summary.base import Record
 from fraudjob.summary.run import Summary
+
+from .cluster import spread_for
 
 FlowName = Literal["run", "train", "backtest", "compare", "demo"]
 
@@ -24,6 +29,20 @@ def work_of(name: FlowName) -> Callable[..., Record]:
     module, function = _PLACES[name]
     work: Callable[..., Record] = getattr(import_module(f"fraudjob.job.{module}"), function)
     return work
+
+
+def carry_out(name: FlowName, job: Path, *, unattended: bool = False, **options: Any) -> Record:
+    if name not in ("run", "train"):
+        return work_of(name)(job, **options)
+    try:
+        with spread_for(job) as spread:
+            return work_of(name)(job, spread=spread, **options)
+    except Exception as error:
+        # A cycle mails its own failures, if it gets that far. Whoever typed the command sees a
+        # mistake in the settings, and the team need not.
+        if unattended or not isinstance(error, UsageError):
+            send_alarm(job, explain(error))
+        raise
 
 
 def record_of(name: FlowName) -> type[Record]:

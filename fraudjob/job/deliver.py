@@ -3,19 +3,23 @@
 import ipaddress
 import logging
 import os
+import re
 import smtplib
 import socket
 import ssl
+import tomllib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from email.utils import parseaddr
+from email.message import EmailMessage
+from email.utils import formatdate, make_msgid, parseaddr
 from pathlib import Path
 
 from fraudjob.errors import FraudjobError
 from fraudjob.findings import Finding
 from fraudjob.job.workspace import OpenJob
-from fraudjob.settings import Email
+from fraudjob.privacy import mask
+from fraudjob.settings import FILE_NAME, Email
 from fraudjob.store import outbox
 from fraudjob.store.outbox import Letter
 
@@ -49,6 +53,30 @@ def send_outbox(job: OpenJob) -> list[Finding]:
     for finding in findings.values():
         log.warning("%s", finding.message)
     return list(findings.values())
+
+
+def send_alarm(job_dir: Path, cause: str) -> None:
+    """A bare mail for a run that could queue none, as on a full disk. It writes nothing."""
+    try:
+        # Only this table is read, as the fault may be elsewhere in the settings.
+        given = tomllib.loads((job_dir / FILE_NAME).read_text(encoding="utf-8-sig"))
+        email = Email.model_validate(given.get("email", {}))
+    except (OSError, ValueError):
+        return
+    if not (email.host and (to := email.recipients("failed"))):
+        return
+    name = re.sub(r"\W+", " ", mask(str(given.get("name", job_dir.resolve().name))))
+    try:
+        mail = EmailMessage()
+        mail["Subject"] = f"[FAILED] {name}: the run could not finish"
+        mail["From"], mail["To"], mail["Date"] = email.sender, ", ".join(to), formatdate()
+        mail["Message-ID"] = make_msgid(domain=_bare(email.sender).rpartition("@")[2])
+        mail["Auto-Submitted"] = "auto-generated"
+        mail.set_content(f"FAILED. {mask(cause)}\n\nThere is no report.", cte="quoted-printable")
+        with _connected(email, job_dir) as smtp:
+            _send(smtp, email.sender, Letter("", mail.as_bytes(), to))
+    except (OSError, ValueError, FraudjobError) as error:
+        log.warning("Nobody was told of the failure: %s.", _cause(error, email))
 
 
 def _port(email: Email) -> int:

@@ -1,0 +1,13 @@
+"""What each forked run of crashes.py would otherwise load anew. Nothing here starts a thread."""
+
+import gc
+
+import crashes  # noqa: F401
+import numpy as np
+import sklearn.linear_model  # noqa: F401
+import xgboost  # noqa: F401
+
+from fraudjob import metrics
+
+metrics.ranking(np.array([0, 1]), np.array([0.1, 0.9]))  # sets numba up
+gc.freeze()
