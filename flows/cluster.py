@@ -1,4 +1,4 @@
-"""Spread the heavy steps over a Dask cluster. Workers compute; only this process keeps the ledger."""
+"""Spread the heavy steps over a Dask cluster. Only this process writes the ledger."""
 
 import logging
 import pickle

@@ -5,14 +5,15 @@ import re
 # A level seen on fewer rows could point to one customer, so reports count it without naming it.
 LEAST_ROWS_TO_NAME = 20
 
-_CARD = re.compile(r"(?<!\d)(?<!\d\.)[2-6](?:[ -]?\d){12,18}(?!\d)")
+# No card starts with 20, as a timestamp in a file's name does.
+_CARD = re.compile(r"(?<!\d)(?<!\d\.)(?!20)[2-6](?:[ -]?\d){12,18}(?!\d)")
 _LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 _QUERY = re.compile(r"(://[^\s?]+)\?\S+")
 _ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 
 
 def _is_card(text: str) -> bool:
-    """Luhn's check, which tells a card number from a timestamp in a file's name."""
+    """Luhn's check, which every card number passes, and nine in ten other numbers fail."""
     digits = [int(digit) for digit in reversed(text) if digit.isdigit()]
     return (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0
 

@@ -15,7 +15,7 @@ from fraudjob.columns import ARRIVED, DECLINED, ID, ORDER, REPORTED, ROW, STATUS
 from fraudjob.errors import UsageError
 from fraudjob.features.calendar import local_time
 from fraudjob.job.cycle import Step, cycle, plain
-from fraudjob.job.history import issued, schema_of
+from fraudjob.job.history import issued, schema_of, stored_types
 from fraudjob.job.progress import track
 from fraudjob.job.workspace import OpenJob, open_job, wall_clock
 from fraudjob.monitor.results import results_by_period
@@ -98,9 +98,7 @@ def _scratch_settings(job: OpenJob) -> str:
     own = job.settings.model_dump(
         mode="json", include=parts | {"scores", "email"}, exclude_none=True
     )
-    columns, types = own["columns"], {name: f.type for name, f in schema_of(job).items()}
-    for name in (job.settings.columns.time, job.settings.labels.reported):
-        types.pop(name or "", None)
+    columns, types = own["columns"], stored_types(schema_of(job), job.settings)
     columns |= {"types": types, "formats": {}, "keep": []}
     columns["ignore"] = [name for name in columns["ignore"] if name in types]
     own["scores"].pop("publish", None)
@@ -112,8 +110,7 @@ def _scratch_settings(job: OpenJob) -> str:
 def _feeds(job: OpenJob, days: list[date]) -> list[_Feed]:
     """Rows come on their own day, and later labels on the day that they became known."""
     settings, history = job.settings, job.ledger.history()
-    own = {settings.columns.time, settings.labels.reported}
-    types = {name: field.type for name, field in schema_of(job).items() if name not in own}
+    types = stored_types(schema_of(job), settings)
     names = [ROW, ID, TIME, STATUS, REPORTED, DECLINED, *types]
     rows = events.scan(job.state, history, events.dtypes(names, types)).collect()
     rows = rows.with_columns(pl.col(TIME).alias(_DUE))

@@ -14,6 +14,7 @@ from fraudjob.job.history import labelled, recent_start, status_meanings
 from fraudjob.job.workspace import OpenJob
 from fraudjob.model.labels import quoted
 from fraudjob.model.maturity import CLOSED_SHARE, Labelled, lag
+from fraudjob.monitor.wording import counted
 from fraudjob.summary.base import Span
 from fraudjob.summary.run import LabelCoverage
 
@@ -111,12 +112,13 @@ def _unknowns(job: OpenJob, known: Labelled, coverage: LabelCoverage) -> Iterato
     if coverage.unmatched:
         # A few are ahead of their rows. Most of a delivery means that the ids differ in form.
         strange = sum(file.unmatched for file in fresh) > max(sum(f.rows for f in fresh) / 2, 5)
+        verb = "matches" if coverage.unmatched == 1 else "match"
         advice = " Check that both files spell the id alike." if strange else ""
         yield Finding(
             level="attention" if strange else "info",
             kind="unmatched_labels",
-            message=f"{coverage.unmatched:,} labels match no row. They are kept, and apply when "
-            f"their rows arrive.{advice}",
+            message=f"{counted(coverage.unmatched, 'label')} {verb} "
+            f"no row. Such labels are kept, and apply when their rows arrive.{advice}",
         )
     if known.open_vintages:
         yield Finding(

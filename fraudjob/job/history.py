@@ -26,6 +26,12 @@ def schema_of(job: OpenJob) -> intake.Schema:
     return {name: intake.Field.model_validate(column) for name, column in stored.items()}
 
 
+def stored_types(schema: intake.Schema, settings: Settings) -> dict[str, ColumnType]:
+    """Of the columns that are stored under their own names."""
+    renamed = (settings.columns.time, settings.labels.reported)
+    return {name: column.type for name, column in schema.items() if name not in renamed}
+
+
 def column_types(job: OpenJob) -> dict[str, ColumnType]:
     roles = job.settings.columns
     numbers: dict[str, ColumnType] = {

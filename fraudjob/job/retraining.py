@@ -21,6 +21,7 @@ from fraudjob.job.history import (
     entity_history,
     labelled,
     schema_of,
+    stored_types,
     widen,
 )
 from fraudjob.job.progress import track
@@ -96,7 +97,11 @@ def retrain(job: OpenJob, why: str, *, asked: bool = False) -> None:
 
     recent = _recent(table)
     values = table.values(recent, trained.model.spec.inputs)
-    card = _judged(job, table, trained, promotion.rate_objection(trained, recent, values))
+    broken_promise = promotion.rate_objection(trained, recent, values)
+    # With no champion to fall back on, the threshold gives way rather than the model.
+    if broken_promise and not champion_model(job) and trained.card.rule != "fixed":
+        trained = promotion.keeping_its_promise(trained, values)
+    card = _judged(job, table, trained, broken_promise)
     outcome = _outcome(card, why)
     reference = _reference(trained, recent, values)
     page = report.render_card(card, job.settings.name, job.settings.kind)
@@ -142,6 +147,8 @@ def _judged(job: OpenJob, table: Table, trained: Trained, rate_objection: str | 
     findings = list(_card_findings(job, card))
     if rate_objection and not rival:
         message = f"Watch v{card.version}'s queue: {rate_objection}."
+        if card.rule != "fixed":
+            message += " The threshold was moved to flag the promised share."
         findings.append(Finding(level="attention", kind="alert_rate", message=message))
     return ModelCard.model_validate(
         dict(card)
@@ -256,7 +263,7 @@ def _reference(trained: Trained, rows: pl.DataFrame, values: pl.DataFrame) -> mo
 def _profile(job: OpenJob, table: Table) -> str | None:
     """Stores the profile of the training rows; returns the deep profile's path."""
     settings = job.settings
-    types = {name: column.type for name, column in schema_of(job).items()}
+    types = stored_types(schema_of(job), settings)
     rows = _evenly(table.rows, _PROFILED_CELLS // max(len(types), 10))
     rows = widen(job, rows, list(types)).select(LABEL, TIME, *types)
     rows = (

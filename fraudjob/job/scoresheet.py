@@ -65,10 +65,8 @@ class Scorer:
         return sheet, monitor.count(self.reference, watched(rows, values, score, flag))
 
     def _reasons(self, values: pl.DataFrame, x: Matrix, flag: pl.Series) -> pl.DataFrame:
-        wanted = {"flagged": flag.to_numpy(), "all": True, "none": False}[
-            self.settings.scores.reasons
-        ]
-        at = np.flatnonzero(np.broadcast_to(wanted, len(flag)))
+        wanted = self.settings.scores.reasons
+        at = np.flatnonzero((flag.to_numpy() | (wanted == "all")) & (wanted != "none"))
         found = reasons(self.model, values[at], x[at], self.settings.scores.wording)
         places = pl.repeat(None, len(flag), dtype=pl.Int64, eager=True).scatter(
             at, np.arange(len(at))

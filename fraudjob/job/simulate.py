@@ -46,8 +46,8 @@ def cards(
     fraud = stolen | tampered | (random.random(rows) < 0.0006)
 
     midnight = pl.lit(datetime.combine(start, time.min))
-    when = midnight + pl.duration(seconds=pl.Series((moment * 86400).astype(np.int64)))
-    lag = pl.duration(days=pl.Series(random.integers(2, 8, rows)))
+    when = midnight + pl.duration(seconds=pl.lit((moment * 86400).astype(np.int64)))
+    lag = pl.duration(days=pl.lit(random.integers(2, 8, rows)))
     return pl.select(
         payment_id=pl.format("P{}", pl.Series(np.arange(rows) + 1_000_000)),
         paid_at=when,
@@ -80,7 +80,8 @@ def loans(
     employed = random.gamma(2, 3, rows).round()
 
     first = pl.lit(start).dt.offset_by(pl.format("{}mo", pl.Series(month)))
-    issued = first + pl.duration(days=pl.Series(random.integers(0, 28, rows)))
+    day = pl.lit(random.random(rows)) * first.dt.month_end().dt.day()
+    issued = first + pl.duration(days=day.cast(pl.Int64))
     life = np.where(bad, random.integers(90, 360, rows), random.integers(300, 365, rows))
     book = pl.select(
         issued=issued,
@@ -95,7 +96,7 @@ def loans(
         purpose=pl.Series(purpose),
         region=pl.Series(random.choice(["north", "south", "east", "west"], rows)),
         status=pl.Series(np.where(bad, "written off", "repaid")),
-        closed=issued + pl.duration(days=pl.Series(life)),
+        closed=issued + pl.duration(days=pl.lit(life)),
     ).sort("issued", maintain_order=True)
     return book.select(
         pl.format("L{}", pl.int_range(pl.len()) + 100_000).alias("loan_id"), pl.all()

@@ -13,6 +13,7 @@ from fraudjob import intake, monitor, profile
 from fraudjob.columns import LINE, REPORTED, ROW, STATUS, TIME, ColumnType
 from fraudjob.errors import FileRefused
 from fraudjob.findings import Finding
+from fraudjob.job.history import stored_types
 from fraudjob.job.workspace import wall_clock
 from fraudjob.settings import Settings
 from fraudjob.store import events
@@ -40,7 +41,7 @@ class Staged:
 
     def describe(self, rows: pl.DataFrame, settings: Settings) -> None:
         if self.file.role == "events":
-            types = types_of(self.schema)
+            types = stored_types(self.schema, settings)
             self.tallies.append(monitor.tally(rows, types, settings))
             self.briefs.append(profile.brief(rows, types))
 

@@ -117,12 +117,12 @@ def curves(ranked: metrics.Ranking, marks: Sequence[float]) -> Curves:
 
 
 def _calibration(scored: Scored) -> list[CalibrationRow]:
-    """Groups that each expect about as many positives, so that rare events are not one group."""
+    """Groups that each hold about as much doubt, so that they are finest where decisions fall."""
     order = np.argsort(scored.score)
     weight = 1 if scored.weight is None else scored.weight[order]
-    expected = np.cumsum(scored.score[order] * weight)
+    doubt = np.cumsum((scored.score * (1 - scored.score))[order] * weight)
     count = int(np.clip(scored.ranked.positives // 15, 2, 10))
-    at = np.searchsorted(expected, expected[-1] * np.arange(1, count) / count)
+    at = np.searchsorted(doubt, doubt[-1] * np.arange(1, count) / count)
     edges = np.unique(scored.score[order[at]])
     lows, highs = [0, *edges], [*edges, 1]
     names = [f"{low:.3g} to {high:.3g}" for low, high in zip(lows, highs, strict=True)]

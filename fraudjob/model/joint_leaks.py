@@ -12,8 +12,7 @@ from fraudjob.model.boosting import boost, margins
 
 _GIVEN_AWAY = {"cards": 0.99, "loans": 0.85}  # KS of a quick model
 _ORDINARY = {"cards": 0.95, "loans": 0.5}
-# Honest columns overlap, so no single one of them carries this much of the AUC.
-_OUTSIZED = 0.02
+_OUTSIZED = 0.02  # of the AUC, carried by one column that no other stands in for
 _ROWS, _SUSPECTS_A_ROUND = 24_000, 4
 _QUICK = {"max_depth": 5, "learning_rate": 0.25, "max_bin": 64, "min_child_weight": 5}
 
@@ -52,11 +51,16 @@ def peel(
     found = []
     while suspects := [at for at in now.by_gain if at in removable][:_SUSPECTS_A_ROUND]:
         without = {at: probe([other for other in used if other != at]) for at in suspects}
-        worst = min(suspects, key=lambda at: without[at].auc)
-        if now.auc - without[worst].auc < _OUTSIZED:
-            if now.ks <= _ORDINARY[kind] or (kind == "cards" and now.by_gain[0] not in removable):
-                break
+        loss = {at: now.auc - without[at].auc for at in suspects}
+        outsized = [at for at in suspects if loss[at] >= _OUTSIZED]
+        if now.ks <= _ORDINARY[kind]:
+            outsized = [at for at in outsized if _unlike_a_predictor(x[:, at], y, loss[at])]
+        if outsized:
+            worst = max(outsized, key=loss.__getitem__)
+        elif now.ks > _ORDINARY[kind] and (kind == "loans" or now.by_gain[0] in removable):
             worst = suspects[0]  # leaks cover for each other, so go by what the trees lean on
+        else:
+            break
         reason = (
             f"with other columns it gives the label away (KS {first.ks:.2f} with all suspects, "
             f"{without[worst].ks:.2f} once this one is gone too)"
@@ -65,3 +69,14 @@ def peel(
         used.remove(worst)
         now = without[worst]
     return found
+
+
+def _unlike_a_predictor(values: Matrix, y: NDArray[np.int8], loss: float) -> bool:
+    """A strong, honest column, such as a bureau score, ranks every row and does so by itself.
+
+    What is left of a leak either marks only a few rows, or means something only beside another.
+    """
+    filled = np.nan_to_num(values, nan=-3.4e38)
+    sparse = np.unique(filled, return_counts=True)[1].max() > 0.75 * len(filled)
+    alone = abs((metrics.ranking(y, filled).roc_auc or 0.5) - 0.5)
+    return bool(sparse or loss > alone)

@@ -100,7 +100,8 @@ def _unfilled(known: pl.Series, waiting: pl.Series) -> str | None:
         return None
     # Once by blanks alone, for a flag that is nearly always "no" in history and blank when new.
     for default in (None, _usual(known)):
-        share, found = _filled(known, default).sum() / len(known), _filled(waiting, default).sum()
+        share = int(_filled(known, default).sum()) / len(known)
+        found = int(_filled(waiting, default).sum())
         expected = share * len(waiting)
         if expected >= _LEAST_EXPECTED and found <= 0.03 * expected:
             return (

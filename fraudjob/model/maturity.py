@@ -155,7 +155,9 @@ def _mature(
     settings: Settings,
     clock: datetime | None,
 ) -> Labelled:
-    label = pl.when((pl.col(_VALUE) >= 0) & ~pl.col(DECLINED).fill_null(False)).then(_VALUE)
+    label: pl.Expr = pl.when((pl.col(_VALUE) >= 0) & ~pl.col(DECLINED).fill_null(False)).then(
+        _VALUE
+    )
     usable, mature_to, lost, waiting = pl.lit(True), None, [], 0
     if clock is None:
         rows = rows.with_columns(label.cast(pl.Int8).alias(LABEL))

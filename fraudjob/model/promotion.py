@@ -1,5 +1,7 @@
 """Whether a new model has earned its place."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -10,6 +12,7 @@ from fraudjob.model.labels import quoted
 from fraudjob.model.scorer import Model
 from fraudjob.model.split import LEAST_TO_FIT, latest
 from fraudjob.model.table import Positions, Table
+from fraudjob.model.thresholds import Scored, bands
 from fraudjob.model.training import Trained
 from fraudjob.summary.base import Estimate
 from fraudjob.summary.model import Contest, ModelCard
@@ -17,6 +20,7 @@ from fraudjob.summary.model import Contest, ModelCard
 LEAST_FOR_CONTEST = 20  # rows of each class
 _CLEARLY_WORSE = 0.02  # of the champion's average precision, besides being beyond noise
 _FAR = 2.5  # times the promised alert rate, either way
+_ABSURD = 8.0
 _PERFECT_AUC = 0.9999
 
 
@@ -67,15 +71,26 @@ def rate_objection(trained: Trained, recent: pl.DataFrame, values: pl.DataFrame)
     )
     promised, slack = trained.card.alert_rate, 10 / len(weight)
 
-    def far(other: float) -> bool:
-        return not 1 / _FAR < (now + slack) / (other + slack) < _FAR
+    def far(other: float, times: float = _FAR) -> bool:
+        return not 1 / times < (now + slack) / (other + slack) < times
 
-    if far(promised) and far(before):
+    if (far(promised) and far(before)) or far(promised, _ABSURD):
         return (
             f"after the refit it flags {now:.2%} of recent rows, where its threshold "
             f"promised {promised:.2%}"
         )
     return None
+
+
+def keeping_its_promise(trained: Trained, values: pl.DataFrame) -> Trained:
+    """The same model, cut where it flags the promised share of these rows. No label is read."""
+    spec, card = trained.model.spec, trained.card
+    score = trained.model.score(values)
+    threshold = float(np.quantile(score, 1 - card.alert_rate, method="higher"))
+    scored = Scored(np.zeros(len(score), np.int8), score)
+    moved = {"threshold": threshold, "bands": bands(scored, threshold)}
+    model = replace(trained.model, spec=spec.model_copy(update=moved))
+    return replace(trained, model=model, card=card.model_copy(update=moved))
 
 
 def contest_objection(result: Contest | None) -> str | None:

@@ -110,7 +110,7 @@ def bands(scored: Scored, threshold: float) -> dict[str, float]:
     alerts = flagged[levels >= threshold].max(initial=0)
 
     def level(rows: float) -> float:
-        return float(levels[min(np.searchsorted(flagged, rows), len(levels) - 1)])
+        return float(levels[min(int(np.searchsorted(flagged, rows)), len(levels) - 1)])
 
     near = alerts + min(max(3 * alerts, 0.01 * flagged[-1]), (flagged[-1] - alerts) / 2)
     return {

@@ -1,6 +1,6 @@
 """From a table to a model and its card: guard, search, calibrate, cut, test once, refit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
@@ -91,7 +91,7 @@ def choose_inputs(
     return inputs, left_out
 
 
-def _check_sources(inputs: Sequence[Input], types: dict[str, str], table: Table) -> None:
+def _check_sources(inputs: Sequence[Input], types: Mapping[str, str], table: Table) -> None:
     for feature in inputs:
         numeric = feature.derived and not feature.encoding
         if wrong := [name for name in feature.columns if numeric and types.get(name) != "number"]:
@@ -198,7 +198,8 @@ def _entity_precision(table: Table, test: Block, score: Floats) -> list[EntityPr
             LABEL, pl.Series("score", score), code=pl.col(entity).rank("dense"), day=day
         ).drop_nulls()
         if rows.height:
-            precision = metrics.precision_at_k(*(each.to_numpy() for each in rows), k=k)
+            y, scores, codes, days = (column.to_numpy() for column in rows)
+            precision = metrics.precision_at_k(y, scores, codes, days, k)
             result.append(EntityPrecision(entity=entity, k=k, precision=precision))
     return result
 

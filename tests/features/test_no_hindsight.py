@@ -1,0 +1,148 @@
+from datetime import datetime, timedelta
+from statistics import mean, median
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from fraudjob.columns import ROW, TIME
+from fraudjob.features.encoding import encode, fit_encode
+from fraudjob.features.history import SETTLED, SINCE, UNTIL, History
+from fraudjob.features.inputs import column_inputs, compute, history_inputs
+from fraudjob.settings import Settings
+
+START, DAY, DELAY = datetime(2026, 1, 1), timedelta(days=1), timedelta(days=3)
+SETTINGS = Settings(
+    columns={"time": "t", "label": "y", "amount": "amount", "entities": ["card", "shop"]},
+    labels={"delay": "3d"},
+    features={"lookback": "40d"},
+)
+
+
+def feed(seed, rows=700):
+    """With tied times, blanks, labels that come early, late or never, and reversals."""
+    random = np.random.default_rng(seed)
+    times = [START + timedelta(hours=int(h)) for h in np.sort(random.integers(0, 2400, rows))]
+    settled = [
+        None if random.random() < 0.05 else t + DELAY + DAY * int(random.choice([-4, -2, 0, 0, 5]))
+        for t in times
+    ]
+    events = pl.DataFrame(
+        {
+            ROW: range(rows),
+            TIME: times,
+            SETTLED: settled,
+            "amount": [None if a < 2 else a for a in random.lognormal(3, 1.2, rows).round(2)],
+            "card": [None if c == 0 else f"c{c}" for c in random.geometric(0.35, rows) % 6],
+            "shop": [f"s{s}" for s in random.integers(0, 9, rows)],
+        }
+    )
+    bad = events.drop_nulls(SETTLED).sample(fraction=0.3, seed=seed)
+    ends = [at + 4 * DAY if random.random() < 0.2 else None for at in bad[SETTLED]]
+    return events, bad.select(ROW, pl.col(SETTLED).alias(SINCE), pl.Series(UNTIL, ends))
+
+
+def known_by(events, spells, moment):
+    def past(name):
+        return pl.when(pl.col(name) <= moment).then(name)
+
+    events = events.filter(pl.col(TIME) <= moment).with_columns(past(SETTLED))
+    spells = spells.filter(pl.col(SINCE) <= moment, pl.col(ROW).is_in(events[ROW].implode()))
+    return events, spells.with_columns(past(UNTIL))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_cutting_off_the_future_changes_no_feature(seed):
+    events, spells = feed(seed)
+    whole = History(events, spells, SETTINGS).features(events[ROW])
+    for moment in events[TIME].sample(6, seed=seed):
+        past, known = known_by(events, spells, moment)
+        cut = History(past, known, SETTINGS).features(past[ROW])
+        assert_frame_equal(cut, whole.head(past.height), check_exact=True)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_day_by_day_with_only_the_look_back_equals_one_go(seed):
+    events, spells = feed(seed)
+    whole = History(events, spells, SETTINGS).features(events[ROW])
+    days = []
+    for day in range(100):
+        first = START + day * DAY
+        past, known = known_by(events, spells, first + DAY - timedelta(seconds=1))
+        past = past.filter(pl.col(TIME) >= first - 40 * DAY).sample(
+            fraction=1, shuffle=True, seed=day
+        )
+        known = known.filter(pl.col(ROW).is_in(past[ROW].implode()))
+        today = past.filter(pl.col(TIME) >= first)[ROW].sort()
+        days.append(History(past, known, SETTINGS).features(today))
+    assert_frame_equal(pl.concat(days), whole, check_exact=True)
+
+
+def by_definition(row, rows, spells):
+    now = row[TIME]
+    own = [r for r in rows if r["card"] == row["card"] and now - 40 * DAY <= r[TIME] < now]
+
+    def bad(r):
+        return any(
+            at == r[ROW] and since <= now < (until or datetime.max) for at, since, until in spells
+        )
+
+    week = [r for r in own if r[TIME] >= now - 7 * DAY]
+    priced = [r["amount"] for r in week if r["amount"] is not None]
+    usual = [r["amount"] for r in own[-64:] if r["amount"] is not None]
+    window = [r for r in own if r[TIME] > now - DELAY - 7 * DAY]
+    known, mature = sum(map(bad, window)), sum(r[TIME] <= now - DELAY for r in window)
+    month = [r for r in own if r[TIME] >= now - DELAY - 30 * DAY]
+    run = []
+    for r in reversed(month):
+        if bad(r):
+            run.append(r)
+        elif r[TIME] <= now - DELAY and (r[SETTLED] or datetime.max) <= now:
+            break
+    met = any(r["shop"] == row["shop"] and r[TIME] >= now - 30 * DAY for r in own)
+    return {
+        "count_7": len(week),
+        "mean_7": mean(priced) if priced else None,
+        "idle": (now - own[-1][TIME]) / DAY if own else None,
+        "to_median": row["amount"] / median(usual) if usual and row["amount"] else None,
+        "known_7": known,
+        "rate_7": known / max(known, mature) if known or mature else None,
+        "run": len(run),
+        "run_began": (now - run[-1][TIME]) / DAY if run else None,
+        "last_known": next(((now - r[TIME]) / DAY for r in reversed(month) if bad(r)), None),
+        "first_meeting": int(not met),
+    }
+
+
+def test_features_match_their_definitions():
+    events, spells = feed(7, rows=500)
+    found = History(events, spells, SETTINGS).features(events[ROW]).fill_nan(None).to_dicts()
+    rows = events.to_dicts()
+    for row, features in zip(rows, found, strict=True):
+        for key, expected in by_definition(row, rows, spells.rows()).items():
+            value = features[f"__{key}:card" + ":shop" * (key == "first_meeting")]
+            blank = expected is None or row["card"] is None
+            assert value is None if blank else value == pytest.approx(expected, rel=1e-5), key
+
+
+def test_there_is_no_label_history_without_a_delay():
+    instant = SETTINGS.model_copy(update={"labels": Settings(labels={"delay": "0d"}).labels})
+    assert {each.family for each in history_inputs(instant)} == {"history"}
+
+
+def test_a_level_of_its_own_cannot_read_its_label():
+    y = np.random.default_rng(0).integers(0, 2, 2000).astype(np.int8)
+    values = pl.DataFrame({"name": [f"n{at}" for at in range(2000)]})
+    inputs = column_inputs({"name": "category"}, Settings())
+    x, tables = fit_encode(values, inputs, y, seed=0)
+    assert np.ptp(x) == 0
+    assert encode(pl.DataFrame({"name": ["new"]}), inputs, tables)[0, 0] == pytest.approx(y.mean())
+
+
+def test_derived_inputs():
+    kinds = [("difference", "ab"), ("ratio", "ab"), ("remainder", "a")]
+    derived = [{"kind": kind, "columns": list(names), "divisor": 10} for kind, names in kinds]
+    inputs = column_inputs({}, Settings(features={"derived": derived}))
+    values = compute(pl.DataFrame({"a": [25.0, 4.0], "b": [5.0, 0.0]}), inputs, None, "UTC")
+    assert values.rows() == [(20, 5, 5), (4, None, 4)]

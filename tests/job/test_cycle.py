@@ -1,0 +1,248 @@
+import json
+import shutil
+import sqlite3
+from datetime import timedelta
+
+import jobs
+import polars as pl
+import pytest
+from jobs import days_of, finding, scores, send, statuses
+
+from fraudjob.errors import UsageError
+from fraudjob.job import admission
+from fraudjob.job.cycle import cycle
+from fraudjob.job.status import status
+from fraudjob.job.steer import discard, release
+from fraudjob.job.workspace import open_job
+from fraudjob.summary.run import Summary
+
+
+def new_day(rows, day):
+    return days_of(rows, day).drop("is_fraud")
+
+
+def in_cents(rows):
+    return rows.with_columns((pl.col("amount") * 100).round())
+
+
+def test_the_first_run_scores_only_what_is_not_yet_mature(card_job, card_rows):
+    history = days_of(card_rows, 0, 44)
+    young = history.filter(pl.col("paid_at") > pl.max("paid_at") - timedelta(days=7))
+    assert scores(card_job)["payment_id"].to_list() == young["payment_id"].to_list()
+
+
+def test_a_day_is_scored_once_in_its_own_order(card_job, card_rows):
+    day = new_day(card_rows, 45).sample(fraction=1, shuffle=True, seed=0)
+    send(card_job, "day.csv", day)
+    summary = cycle(card_job)
+    sheet = pl.read_csv(card_job / summary.files[0].scores)
+    assert sheet.columns == [
+        *("payment_id", "paid_at", "score", "flag", "band", "expected_loss"),
+        *("reason_1", "reason_2", "reason_3", "reason_4", "model", "source_row"),
+    ]
+    assert sheet["payment_id"].equals(day["payment_id"])
+    assert sheet["source_row"].to_list() == list(range(2, day.height + 2))
+    assert (sheet["flag"] == 1).equals(sheet["score"] >= summary.model.threshold)
+    assert (sheet["flag"] == 1).equals(sheet["reason_1"].is_not_null())
+    queue = pl.read_csv(card_job / summary.queue.path)
+    assert queue["score"].equals(sheet.filter(flag=1)["score"].sort(descending=True))
+    written = (card_job / "out" / summary.run / "summary.json").read_text()
+    assert Summary.model_validate_json(written) == summary
+
+    again = cycle(card_job)
+    assert (again.files, again.queue, again.verdict) == ([], None, "ok")
+
+
+def test_day_by_day_gives_the_scores_of_one_catch_up_run(card_job, card_rows, tmp_path):
+    other = shutil.copytree(card_job, tmp_path / "other")
+    for day in range(45, 55):
+        send(card_job, f"{day}.csv", days_of(card_rows, day))
+        send(other, f"{99 - day}.csv", days_of(card_rows, day))
+        cycle(card_job)
+    cycle(other)
+    assert scores(card_job).sort("payment_id").equals(scores(other).sort("payment_id"))
+
+
+def test_repeats_conflicts_and_bad_rows_are_all_accounted_for(card_job, card_rows):
+    day, old = new_day(card_rows, 45), new_day(card_rows, 44)
+    moved = old.tail(2).with_columns(pl.col("paid_at") + timedelta(hours=1))
+    nameless = day.head(1).with_columns(payment_id=None)
+    send(
+        card_job,
+        "day.csv",
+        pl.concat([day, day.head(3), old.head(4), moved, nameless], how="vertical_relaxed"),
+    )
+    (file,) = cycle(card_job).files
+    assert (file.accepted, file.scored, file.repeated, file.rejected) == (len(day), len(day), 7, 3)
+    assert file.rows == len(day) + 10
+    rejects = pl.read_csv(card_job / file.rejects)
+    assert rejects["line"].to_list() == [len(day) + 9, len(day) + 10, len(day) + 11]
+    assert "another time" in rejects["cause"][0]
+    assert scores(card_job)["payment_id"].is_unique().all()
+
+
+def test_a_file_is_known_by_its_content(card_job, card_rows):
+    send(card_job, "latest.csv", new_day(card_rows, 45))
+    cycle(card_job)
+    send(card_job, "copy.csv", new_day(card_rows, 45))
+    send(card_job, "latest.csv", new_day(card_rows, 46))
+    summary = cycle(card_job)
+    assert statuses(summary) == {"latest.csv": "scored", "copy.csv": "repeat"}
+    assert "copy of latest.csv" in finding(summary, "repeat_file").message
+
+
+def test_a_held_file_stays_in_every_report_until_it_is_released(card_job, card_rows):
+    send(card_job, "45.csv", in_cents(new_day(card_rows, 45)))
+    send(card_job, "46.csv", new_day(card_rows, 46))
+    assert statuses(cycle(card_job)) == {"45.csv": "held", "46.csv": "scored"}
+    summary = cycle(card_job)
+    assert (summary.verdict, summary.files[0].earlier) == ("held", True)
+    assert [file.name for file in status(card_job).held] == ["45.csv"]
+
+    release(card_job, "inbox/45.csv")
+    assert statuses(cycle(card_job)) == {"45.csv": "scored"}
+    assert status(card_job).held == []
+
+
+def test_a_broken_file_in_a_first_load_is_not_trained_on(tmp_path, card_rows):
+    job = jobs.configure(tmp_path, jobs.CARDS)
+    for week in range(6):
+        rows = days_of(card_rows, 7 * week, 7 * week + 6)
+        send(job, f"{9 - week}.csv", in_cents(rows) if week == 3 else rows)
+    summary = cycle(job)
+    assert [name for name, state in statuses(summary).items() if state == "held"] == ["6.csv"]
+    assert summary.model.fitted.rows < days_of(card_rows, 0, 28).height
+
+
+def test_a_discarded_file_makes_way_for_its_correction(card_job, card_rows):
+    day, next_day = new_day(card_rows, 45), new_day(card_rows, 46)
+    send(card_job, "wrong.csv", day.with_columns(pl.col("amount") + 1))
+    send(card_job, "next.csv", pl.concat([day.tail(5), next_day]))
+    cycle(card_job)
+    discard(card_job, "wrong.csv")
+    send(card_job, "right.csv", day.head(-5))
+    summary = cycle(card_job)
+    assert {file.name: file.scored for file in summary.files} == {
+        "next.csv": 5,
+        "right.csv": len(day) - 5,
+    }
+    released = scores(card_job)["payment_id"]
+    assert released.is_unique().all()
+    assert set(day["payment_id"]) <= set(released)
+
+
+def test_a_refused_file_is_tried_again_when_the_settings_change(card_job, card_rows):
+    day = new_day(card_rows, 45).with_columns(pl.col("paid_at").dt.strftime("%H.%M.%S on %Y%m%d"))
+    (card_job / "inbox" / "empty.csv").touch()
+    send(card_job, "renamed.csv", day.rename({"payment_id": "reference"}))
+    assert statuses(cycle(card_job)) == {"empty.csv": "refused", "renamed.csv": "refused"}
+    assert cycle(card_job).verdict == "ok"
+    with pytest.raises(UsageError, match="could not be read"):
+        release(card_job, "empty.csv")
+    jobs.configure(card_job, jobs.CARDS, source={"decimal": "."})
+    assert set(statuses(cycle(card_job))) == {"empty.csv", "renamed.csv"}
+
+
+def test_a_stray_date_does_not_move_the_clock(card_job, card_rows):
+    day = new_day(card_rows, 45)
+    stray = day.head(1).with_columns(payment_id=pl.lit("X"), paid_at=pl.datetime(2026, 9, 1))
+    send(card_job, "day.csv", pl.concat([day, stray]))
+    summary = cycle(card_job)
+    assert (summary.clock, summary.files[0].scored) == (day["paid_at"].max(), day.height + 1)
+
+
+def test_history_follows_a_corrected_type_and_role(tmp_path):
+    rows = jobs.loan_book().with_columns(branch=pl.int_range(pl.len()) % 7)
+    job = jobs.configure(tmp_path, jobs.LOANS, columns={"ignore": ["income"]})
+    send(job, "book.csv", rows)
+    assert "income" not in cycle(job).model.inputs
+    (job / "inbox" / "book.csv").unlink()
+    jobs.configure(job, jobs.LOANS, columns={"types": {"branch": "category"}})
+    summary = cycle(job)
+    assert (summary.model.version, "income" in summary.model.inputs) == (2, True)
+    assert "branch" in json.loads((job / "state/models/v2/model.json").read_text())["encodings"]
+
+
+def test_settings_that_history_cannot_follow_change_nothing(card_job):
+    jobs.configure(card_job, jobs.CARDS, columns={"time": "paid"})
+    assert "Nothing was changed" in cycle(card_job).findings[0].message
+    jobs.configure(card_job, jobs.CARDS)
+    summary = cycle(card_job)
+    assert (summary.verdict, summary.model.version) == ("ok", 1)
+
+
+def test_with_no_id_equal_rows_stay_and_a_file_of_old_rows_is_held(tmp_path):
+    rows = jobs.loan_book().drop("loan_id", "issued")
+    job = jobs.configure(tmp_path, {"kind": "loans", "columns": {"label": "status"}})
+    send(job, "a.csv", pl.concat([rows, rows.head(3)]))
+    summary = cycle(job)
+    assert (summary.files[0].accepted, summary.model.split) == (rows.height + 3, "stratified")
+    send(job, "b.csv", rows.tail(900))
+    summary = cycle(job)
+    assert (statuses(summary), "columns.id" in summary.findings[0].message) == (
+        {"b.csv": "held"},
+        True,
+    )
+
+
+def test_ids_and_kept_cells_come_back_unchanged_but_never_as_formulas(card_job, card_rows):
+    ids = ["0870", "870", "4000123412341234567", "-aB3x", "+4420", "=1+1"]
+    day = new_day(card_rows, 45).with_columns(note=pl.lit("@SUM(A1)"))
+    day = day.with_columns(payment_id=pl.concat([pl.Series(ids), day["payment_id"][len(ids) :]]))
+    jobs.configure(card_job, jobs.CARDS, columns={"keep": ["note"]})
+    send(card_job, "day.csv", day)
+    sheet = pl.read_csv(card_job / cycle(card_job).files[-1].scores, infer_schema=False)
+    assert sheet["payment_id"].to_list()[:6] == [*ids[:5], "'=1+1"]
+    assert sheet["note"][0] == "'@SUM(A1)"
+
+
+def test_parquet_scores_are_verbatim_and_can_be_published(card_job, card_rows):
+    jobs.configure(card_job, jobs.CARDS, scores={"format": "parquet", "publish": "shelf"})
+    day = new_day(card_rows, 45).with_columns(payment_id="=" + pl.col("payment_id"))
+    send(card_job, "day.csv", day)
+    summary = cycle(card_job)
+    assert pl.read_parquet(card_job / summary.files[0].scores)["payment_id"].equals(
+        day["payment_id"]
+    )
+    assert (card_job / "shelf" / f"{summary.run}_day.parquet").exists()
+
+
+def test_without_labels_rows_are_ranked_and_scored_once_there_is_a_model(tmp_path, card_rows):
+    job = jobs.configure(tmp_path, jobs.CARDS, columns={"label": None}, source={"labels": "labels"})
+    send(job, "rows.csv", card_rows.drop("is_fraud"))
+    (file,) = cycle(job).files
+    ranked = pl.read_csv(job / file.anomalies)
+    assert (file.scores, "score" in ranked, ranked["anomaly_rank"].min()) == (None, False, 1)
+    send(
+        job, "list.csv", days_of(card_rows, 0, 52).filter(is_fraud=1).select("payment_id"), "labels"
+    )
+    assert statuses(cycle(job)) == {"rows.csv": "scored", "list.csv": "stored"}
+
+
+def test_an_unreachable_source_is_a_failure_and_not_nothing_new(card_job, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    shutil.rmtree(card_job / "inbox")
+    summary = cycle(card_job)
+    assert summary.verdict == "failed"
+    assert (card_job / summary.email).exists()
+
+
+def test_a_missing_day_is_noticed(card_job):
+    jobs.configure(card_job, jobs.CARDS, source={"expect_every": "1d"})
+    assert cycle(card_job, as_of=jobs.START + timedelta(44)).verdict == "ok"
+    assert cycle(card_job, as_of=jobs.START + timedelta(45)).verdict == "attention"
+
+
+def test_a_file_that_keeps_killing_the_job_is_set_aside(card_job, card_rows):
+    send(card_job, "45.csv", in_cents(new_day(card_rows, 45)))
+    cycle(card_job)
+    with open_job(card_job) as job:
+        job.ledger.save_file(job.ledger.files()[-1], state="new", tries=admission.MOST_TRIES)
+    assert "died 5 times" in finding(cycle(card_job), "crashes").message
+
+
+def test_a_newer_state_is_refused(card_job):
+    with sqlite3.connect(card_job / "state" / "ledger.sqlite") as ledger:
+        ledger.execute("PRAGMA user_version = 99")
+    with pytest.raises(UsageError, match="format 99"):
+        cycle(card_job)
