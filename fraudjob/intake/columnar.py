@@ -35,8 +35,10 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def _simple(column: pl.Expr, dtype: pl.DataType) -> pl.Expr | None:
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+    if dtype.is_nested() or dtype == pl.Object:
         return None
+    if dtype == pl.Binary:
+        return column.bin.encode("hex")
     if dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
     if isinstance(dtype, pl.Decimal):
@@ -49,7 +51,9 @@ def _table(scan: pl.LazyFrame, size: int) -> Table:
     schema = scan.collect_schema()
     names, notes = unique_names(schema.names())
     readable: dict[str, pl.Expr] = {}
-    for i, (name, dtype) in enumerate(zip(names, schema.dtypes(), strict=True)):
+    for i, (name, (stored, dtype)) in enumerate(zip(names, schema.items(), strict=True)):
+        if stored.startswith("__index_level_"):  # pandas' row numbers
+            continue
         if name and (column := _simple(pl.nth(i), dtype)) is not None:
             readable[name] = column.alias(name)
         else:

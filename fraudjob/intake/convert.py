@@ -131,7 +131,8 @@ def _rounded(ids: pl.Series) -> pl.Series:
 
 
 def _not_a_date(cells: pl.Series) -> pl.Series:
-    return pl.Series([f"the time is not a valid date; it looks like {shape(c)}" for c in cells])
+    cause = "the time is no valid date: it looks like {}, and columns.formats can give a pattern"
+    return pl.Series([cause.format(shape(cell)) for cell in cells])
 
 
 def _reject(

@@ -1,5 +1,7 @@
 """The type that a column's first values show."""
 
+import re
+
 import polars as pl
 
 from fraudjob.columns import ColumnType
@@ -13,6 +15,8 @@ _PERSONAL = (
     r"|^[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]){11,30}$"  # IBAN
     r"|^[0-9]{3}-[0-9]{2,3}-[0-9]{4}$|^\+[0-9][0-9 ()-]{8,}$"  # tax or telephone number
 )
+# By its values alone, a serial day or an epoch time is a number like any other.
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|dob|timestamp|opened)(?![a-z])|_at$)|[a-z]Date$")
 _VERSION = r"^(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{1,2}$"
 
 
@@ -23,6 +27,10 @@ def infer_type(sample: pl.Series) -> ColumnType:
     if sample.dtype == pl.Boolean:
         return "number"
     text = without_point(as_text(sample))
+    if _DATE_NAME.search(sample.name):
+        values = numbers.plain(text.str.replace(",", ".", literal=True))
+        if dates.count_format(values):
+            return "date"
     whole = text.filter(text.str.contains(r"^[0-9]+$"))
     if len(whole) > len(text) / 2:
         lengths = whole.str.len_bytes()

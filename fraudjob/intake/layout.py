@@ -54,6 +54,11 @@ def _distinct(row: Row) -> int:
     return len(set(_filled(row)))
 
 
+def _heads(grid: Sequence[Row], i: int) -> bool:
+    below = grid[i + 1] if i + 1 < len(grid) else ()
+    return _is_wording(grid[i]) and len(_filled(below)) > 2 and any(map(_is_value, below))
+
+
 def _find_header(grid: Sequence[Row], known: Collection[str]) -> int | None:
     hits = [
         len({name_key(cell) for cell in _filled(row)}.intersection(known))
@@ -74,10 +79,13 @@ def _find_header(grid: Sequence[Row], known: Collection[str]) -> int | None:
             if any(map(_is_value, grid[below[1]] if len(below) > 1 else ())):
                 wide = below
             break
-    top = next((i for i in wide if len(_filled(grid[i])) > 2 or usual <= 2), None)
+    # Two cells are a key and its value, unless the table itself is about that narrow.
+    named = (i for i in wide if len(_filled(grid[i])) > 2 or usual <= 2 or _heads(grid, i))
+    top = next(named, None)
     if top is None or not _is_wording(grid[top]):
         return None
-    if top + 2 < len(grid) and _is_wording(grid[top + 1]) and any(map(_is_value, grid[top + 2])):
+    following = [any(map(_is_value, row)) for row in grid[top + 1 : top + 3]]
+    if following == [False, True]:
         upper, lower = grid[top], grid[top + 1]
         spans = len(_filled(upper)) < len(_filled(lower)) and bool(upper[0] or not lower[0])
         return top + (spans or _distinct(lower) > _distinct(upper))
@@ -126,14 +134,14 @@ def find_layout(
     grid: Sequence[Row], lines: Sequence[int], known: Collection[str], header_line: int | None
 ) -> Layout:
     """`grid` is the top of the page, `lines` its rows' numbers, `known` the keys of known names."""
-    if not any(map(_filled, grid)):
+    if not any(clean_name(cell) for row in grid for cell in row):
         raise FileRefused("the file is empty. Export it again.")
     check_width(max(len(_filled(row)) for row in grid))
     if header_line:
         header = lines.index(header_line) if header_line in lines else None
     else:
         header = _find_header(grid, known)
-    if header is None or not _filled(grid[header]):
+    if header is None or not any(map(clean_name, grid[header])):
         place = f"on line {header_line}" if header_line else "at the top"
         raise FileRefused(
             f"no row of column names was found {place}. "
@@ -149,6 +157,12 @@ def find_layout(
         notes.append(f"Line {lines[start]} holds units or descriptions, and was passed over.")
         start += 1
     names, twice = unique_names(cells)
+    if len(named := _filled(names)) == 1 and len(re.findall("[,;|]", named[0])) > 1:
+        raise FileRefused(
+            f"line {lines[header]}: the whole header is in one cell, as when a spreadsheet opens a "
+            "CSV with another separator and saves it. Use the original, or correct separator "
+            "under [source]."
+        )
     for i, name in enumerate(names):
         if not name and any(i < len(row) and row[i] for row in grid[start:]):
             notes.append(f"Column {i + 1} has no name, and was passed over.")

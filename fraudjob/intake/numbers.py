@@ -24,6 +24,7 @@ _TRUTHS = {"true": "1", "false": "0", "inf": "1e999", "-inf": "-1e999", "infinit
 def parts(cells: pl.Series) -> pl.DataFrame:
     """For each cell its unit, and its value were the decimal mark "." and were it ","."""
     text = folded(cells).str.replace_many(["\u2212", "\u2013", "\u2019"], ["-", "-", "'"])
+    text = text.str.replace(r"^(\p{Sc}) ?-$|^- ?(\p{Sc})$", "${1}0${2}")  # accountants' zero
     found = text.replace(_TRUTHS).str.extract_groups(_FORM).struct.unnest()
     opened = pl.col("open").is_not_null() | pl.col("inner").eq_missing("(")
     signs = pl.any_horizontal(pl.col("sign", "inner", "minus").eq_missing("-"))

@@ -37,7 +37,7 @@ def _connect(location: str, job_dir: Path, source: Source) -> tuple[Any, str]:
         if _EXTRAS.get(scheme) == "sftp":
             return _sftp(location, job_dir, source), unquote(urlsplit(location).path) or "/"
         if scheme in _WEB:
-            options |= _web_options()
+            options |= _web_options(secure=scheme == "https")
         fsspec.get_filesystem_class(scheme)
     except (ImportError, ValueError):
         way = (
@@ -50,12 +50,12 @@ def _connect(location: str, job_dir: Path, source: Source) -> tuple[Any, str]:
     return filesystem, path
 
 
-def _web_options() -> dict[str, Any]:
+def _web_options(*, secure: bool) -> dict[str, Any]:
     import ssl
 
     import aiohttp
 
-    token = os.environ.get("FRAUDJOB_HTTP_TOKEN")
+    token = secure and os.environ.get("FRAUDJOB_HTTP_TOKEN")
     timeout = aiohttp.ClientTimeout(total=None, sock_connect=_TIMEOUT, sock_read=_TIMEOUT)
     return {
         "client_kwargs": {"timeout": timeout, "trust_env": True},

@@ -63,12 +63,7 @@ def batches(
     read = [each for each in table.names if each in fields or each in verbatim]
     plain = {each for each, field in fields.items() if field.type == "number"}
     plain -= verbatim | {each for each in plain if fields[each].decimal == ","}
-    notes, count = list(table.notes), 0
-    notes += [
-        f'"{each}" had percentages on another scale, and was multiplied by {field.scale:g}.'
-        for each, field in fields.items()
-        if field.scale
-    ]
+    notes, count = [*table.notes, *_assumptions(fields, schema, settings)], 0
     for chunk in _ahead(table.chunks(read, plain=plain)):
         notes += chunk.notes
         for part in _parts(chunk, size):
@@ -93,6 +88,17 @@ def batches(
             yield Batch(typed.rows, typed.rejects, typed.unreadable, grown, table.names, found)
     if not count and role == "events":
         raise FileRefused("it has a header and no rows. Export it again if it should have some.")
+
+
+def _assumptions(fields: Schema, before: Schema, settings: Settings) -> Iterator[str]:
+    for name, field in fields.items():
+        if field.scale:
+            yield f'"{name}" had percentages on another scale: multiplied by {field.scale:g}.'
+        if field.format == "seconds" and name not in {*before, *settings.columns.formats}:
+            yield (
+                f'"{name}" is read as seconds from some start. If it counts minutes, hours or '
+                "days, say so in columns.formats."
+            )
 
 
 def _ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:

@@ -159,6 +159,7 @@ def _decimals(
     shown = {_mark(each) for each in votes.values()} - {None}
     elsewhere = next(iter(shown)) if len(shown) == 1 else None
     marks: dict[str, Decimal | None] = {}
+    open_ended: list[str] = []
     for name, cells in samples.items():
         given = settings.columns.formats.get(name)
         mark: Decimal | None = "." if given == "." else "," if given == "," else None
@@ -170,11 +171,15 @@ def _decimals(
                 marks[name] = "." if votes[name]["either"] or fields[name].decimal else None
                 continue
             mark = settings.source.decimal
-        if mark is None and len(cells) == SAMPLE:
-            for part in _whole(table, name):
-                votes[name].update(numbers.decimal_votes(part["cell"]))
-            mark = _mark(votes[name])
-        marks[name] = mark or fields[name].decimal
+        marks[name] = mark
+        open_ended += [] if mark else [name]
+    if longer := [name for name in open_ended if len(samples[name]) == SAMPLE]:
+        for chunk in table.chunks(longer):
+            for name in longer:
+                cells = chunk.cells[name]
+                votes[name].update(numbers.decimal_votes(cells.filter(cells.str.contains("[.,]"))))
+    for name in open_ended:
+        marks[name] = _mark(votes[name]) or fields[name].decimal
         if marks[name] is None and (votes[name]["either"] or votes[name][","]):
             line, cell = _first(table, name, r"[0-9][.,][0-9]")
             raise FileRefused(

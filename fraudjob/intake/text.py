@@ -17,7 +17,8 @@ _WINDOW = 2**16
 def _encoding(sample: bytes, encodings: list[str]) -> str:
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(sample, cp_isolation=encodings, preemptive_behaviour=False)
+    # Its usual threshold is for prose, and takes a table full of currency signs for noise.
+    matches = from_bytes(sample, cp_isolation=encodings, threshold=1, preemptive_behaviour=False)
     found = {codecs.lookup(name).name for match in matches for name in match.could_be_from_charset}
     for encoding in encodings:
         if encoding in found:

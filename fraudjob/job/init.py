@@ -27,7 +27,13 @@ from fraudjob.job.init_files import (
     read_all,
     sort_files,
 )
-from fraudjob.job.init_labels import delay_from_rate, delay_from_reports, label_meanings
+from fraudjob.job.init_labels import (
+    LISTED,
+    delay_from_rate,
+    delay_from_reports,
+    label_meanings,
+    with_labels,
+)
 from fraudjob.job.init_toml import render
 from fraudjob.model.labels import Meaning, quoted
 from fraudjob.model.leaks import screen
@@ -36,7 +42,6 @@ from fraudjob.settings import FILE_NAME, Settings, Source, format_duration, pars
 from fraudjob.summary.base import Record
 
 _AS_FOUND = Source()
-_LISTED = "__listed"
 
 
 class Initialised(Record):
@@ -198,31 +203,13 @@ def _read_lists(draft: _Draft, paths: Sequence[Path], label: str | None) -> pl.D
     draft.source["labels"] = "labels"
     draft.said.append(f"Label lists: {quoted(path.name for path in paths)}, matched by id.")
     parts = [
-        batch.rows.with_columns(pl.lit(STATUS not in batch.rows.columns).alias(_LISTED))
+        batch.rows.with_columns(pl.lit(STATUS not in batch.rows.columns).alias(LISTED))
         for path in paths
         for batch in intake.read_rows(path, path.name, draft.settings(), {}, role="labels")
     ]
     blank = pl.DataFrame(schema={STATUS: pl.String, REPORTED: pl.Datetime("us")})
     listed = pl.concat([*parts, blank], how="diagonal").sort(REPORTED, maintain_order=True)
-    return listed.select(pl.col(ID).hash(), STATUS, REPORTED, _LISTED).unique(ID, keep="last")
-
-
-def _with_labels(
-    rows: pl.DataFrame, listed: pl.DataFrame | None, meant: dict[str, Meaning]
-) -> pl.DataFrame:
-    codes = {
-        status: int(each == "positive")
-        for status, each in meant.items()
-        if each in ("positive", "negative")
-    }
-    label = pl.col(STATUS).replace_strict(codes, default=None, return_dtype=pl.Int8)
-    if listed is None:
-        return rows.with_columns(label.alias(LABEL))
-    rows = rows.drop(REPORTED, strict=False).join(listed, on=ID, how="left", maintain_order="left")
-    rows = rows.with_columns(pl.coalesce(f"{STATUS}_right", STATUS).alias(STATUS))
-    if listed[_LISTED].any():
-        label = pl.when(_LISTED).then(1).when(pl.col(STATUS).is_null()).then(0).otherwise(label)
-    return rows.with_columns(label.cast(pl.Int8).alias(LABEL)).drop(f"{STATUS}_right", _LISTED)
+    return listed.select(pl.col(ID).hash(), STATUS, REPORTED, LISTED).unique(ID, keep="last")
 
 
 def _labelled(
@@ -239,7 +226,7 @@ def _labelled(
                 rows = sum(counts[status] for status in values)
                 draft.said.append(f'Label "{label}", {meaning}: {quoted(values)} ({rows:,} rows).')
                 draft.labels |= {} if meaning == "unknown" else {meaning: values}
-    return _with_labels(reading.outline, listed, meant), meant
+    return with_labels(reading.outline, listed, meant), meant
 
 
 def _describe(draft: _Draft, reading: Reading, given: Files) -> None:
@@ -269,7 +256,7 @@ def _describe(draft: _Draft, reading: Reading, given: Files) -> None:
         lines.append("Numbers have a decimal comma.")
     for key, title in (("entities", "Entities"), ("protected", "Protected, so never an input")):
         lines += [f"{title}: {quoted(columns[key])}."] if columns.get(key) else []
-    for kind in ("category", "text", "date"):
+    for kind in ("category", "text"):
         names = [name for name, each in columns["types"].items() if each == kind]
         lines += [f"Numbers read as {kind}: {quoted(names)}."] if names else []
     draft.said = [*lines, *draft.said, *reading.notes[:10]]
@@ -302,7 +289,7 @@ def _screen(
 ) -> dict[str, str]:
     """Sets aside the columns that the leak guard distrusts, and gives the reason for each."""
     settings = draft.settings()
-    rows = _with_labels(reading.sample.with_columns(pl.col(f"^{ID}$").hash()), listed, meant)
+    rows = with_labels(reading.sample.with_columns(pl.col(f"^{ID}$").hash()), listed, meant)
     if TIME in rows.columns:
         mature = pl.col(TIME) <= outline.select(pl.max(TIME) - settings.delay).item()
         rows = rows.sort(TIME, maintain_order=True).with_columns(

@@ -6,11 +6,13 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from fraudjob.columns import ID, LABEL, REPORTED, STATUS
 from fraudjob.errors import UsageError
 from fraudjob.intake.cells import evaluate
 from fraudjob.model.labels import Meaning, meanings, quoted
 from fraudjob.settings import Labels
 
+LISTED = "__listed"  # on a list that has no label column, and so is of positives
 _MOST_VALUES = 50
 _LEAST_EVIDENCE = 8.0  # log-likelihood ratio of a fall against a steady rate
 _FLOOR = 0.03  # of the usual rate: a few labels come at once
@@ -45,6 +47,25 @@ def label_meanings(
     if not positive and (doubtful or not share("positive")):
         raise UsageError(f"{held}. Name each value that means fraud or default with --positive.")
     return {status: found[status] for status in values}
+
+
+def with_labels(
+    rows: pl.DataFrame, listed: pl.DataFrame | None, meant: dict[str, Meaning]
+) -> pl.DataFrame:
+    """`rows` with LABEL, from their own status or from `listed`, which overrules it."""
+    codes = {
+        status: int(each == "positive")
+        for status, each in meant.items()
+        if each in ("positive", "negative")
+    }
+    label = pl.col(STATUS).replace_strict(codes, default=None, return_dtype=pl.Int8)
+    if listed is None:
+        return rows.with_columns(label.alias(LABEL))
+    rows = rows.drop(REPORTED, strict=False).join(listed, on=ID, how="left", maintain_order="left")
+    rows = rows.with_columns(pl.coalesce(f"{STATUS}_right", STATUS).alias(STATUS))
+    if listed[LISTED].any():
+        label = pl.when(LISTED).then(1).when(pl.col(STATUS).is_null()).then(0).otherwise(label)
+    return rows.with_columns(label.cast(pl.Int8).alias(LABEL)).drop(f"{STATUS}_right", LISTED)
 
 
 def delay_from_rate(times: pl.Series, positive: pl.Series) -> timedelta:

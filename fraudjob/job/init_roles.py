@@ -28,7 +28,6 @@ _OUTCOME = _set("fraud fraudulent chargeback default defaulted bad label target"
 _WEAK_OUTCOME = _set("class status outcome y")
 _NOT_OUTCOME = _set("prior previous prev past history predicted pred flagged score type reason")
 _CLOCK = _set("time timestamp datetime date dt ts")
-_DATE = _set("date dob timestamp opened")
 _START = _set("issue issued origination originated created booked booking disbursed funded")
 _OTHER_DATE = _set(
     "birth dob expiry expiration exp last next earliest first open opened signup since maturity "
@@ -158,7 +157,7 @@ def guess_entities(rows: pl.DataFrame) -> list[str]:
 
 
 def guess_types(rows: pl.DataFrame) -> dict[str, ColumnType]:
-    """Numbers that are only names for things, or that stand for dates."""
+    """Numbers that are only names for things."""
     types: dict[str, ColumnType] = {}
     for cells in rows.select(sorted(rows.columns)):
         named, values = words(cells.name), cells.drop_nulls()
@@ -167,8 +166,6 @@ def guess_types(rows: pl.DataFrame) -> dict[str, ColumnType]:
             personal = named & _PARTY and not named & _CODE and values.n_unique() >= 20
             unique = values.n_unique() > 0.9 * len(values)
             types[cells.name] = "text" if personal or unique else "category"
-        elif named & _DATE and cells.dtype.is_float() and count_format(values):
-            types[cells.name] = "date"
     return types
 
 

@@ -126,6 +126,16 @@ def test_the_upper_header_row_tells_like_names_apart(read):
     assert batch.header == ["id", "Amount min", "Amount max", "Count min", "Count max"]
 
 
+def test_a_first_row_of_mostly_words_is_no_second_header(read):
+    assert read(",a,b,c\n0,w,x,y\n1,x,y,z\n").rows["a"].to_list() == ["w", "x"]
+    assert read("a,b\n1,x,y\n2,y,z\n").rejects["line"].to_list() == [2, 3]
+
+
+def test_a_windows_file_full_of_currency_signs(read):
+    content = "a;b\n" + "".join(f"{i} €;{i} €\n" for i in range(300))
+    assert read(content.encode("cp1252")).rows["b"][-1] == 299
+
+
 def test_a_name_that_comes_twice(read):
     assert read("a,b,A\n1,2,3\n").rows["A (2)"].to_list() == [3]
     with pytest.raises(FileRefused, match="two columns"):
@@ -177,6 +187,8 @@ def test_two_encodings_in_one_file(read):
     [
         ("", "empty"),
         ("\n,,\n", "empty"),
+        (bytes(5000), "empty"),
+        ('"id,when,y"\n"1,2024-01-01,0"\n', "whole header is in one cell"),
         ("id,when\n", "a header and no rows"),
         ("id,when", "a header and no rows"),
         ("1,2024-01-01,5.5\n2,2024-01-02,6\n", "no row of column names"),

@@ -141,9 +141,13 @@ def sftp(tmp_path, monkeypatch):
     (tmp_path / "hosts").write_bytes(f"[127.0.0.1]:{port} ".encode() + key.export_public_key())
     monkeypatch.setenv("FRAUDJOB_SFTP_PASSWORD", "secret")
     yield port, logins
-    loop.call_soon_threadsafe(server.close)
     loop.call_soon_threadsafe(loop.stop)
     thread.join()
+    server.close()
+    for task in asyncio.all_tasks(loop):
+        task.cancel()
+    loop.run_until_complete(asyncio.sleep(0.01))
+    loop.close()
 
 
 def test_sftp(inbox, tmp_path, sftp):

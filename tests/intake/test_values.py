@@ -19,7 +19,7 @@ CARD = "4111111111111111"
         (["1,234.50", "12,34,567", "1,200"], [1234.5, 1234567, 1200]),
         (["1\xa0234,5", "1'234'567", "1.200"], [1234.5, 1234567, 1200]),
         ([" 10.65%", "9%", "3.5"], [10.65, 9, 3.5]),
-        (["$1,200", "-$5", "($7)", "$(8)"], [1200, -5, -7, -8]),
+        (["$1,200", "-$5", "($7)", "$(8)", "$ -"], [1200, -5, -7, -8, 0]),
         (["12,50 €", "3,00 €"], [12.5, 3]),
         ([" 36 months", "1 month"], [36, 1]),
         (["(12.5)", "12.5-", "\u221212.5", "+2"], [-12.5, -12.5, -12.5, 2]),
@@ -109,6 +109,11 @@ def test_inferred_types(column, cells, kind):
     assert column(*cells).schema["x"].type == kind
 
 
+def test_serial_days_are_dates_only_under_a_name_that_says_so(read):
+    rows = read("birthDate,income,date_count\n30000,30000,3\n31000,31000,4\n").rows
+    assert rows.row(0)[2:] == (datetime(1982, 2, 18), 30000, 3)
+
+
 def test_a_type_stays_unless_the_settings_say_otherwise(column):
     schema = column("a", "b").schema
     assert column("1", "2.0", schema=schema).rows["x"].to_list() == ["1", "2"]
@@ -159,7 +164,9 @@ def test_times_as_people_write_them(column, cell, expected):
 
 
 def test_elapsed_seconds_stay_so_when_they_look_like_serial_days(column):
-    schema = column("0", "90", time="x").schema
+    first = column("0", "90", time="x")
+    schema = first.schema
+    assert "seconds from some start" in first.notes[0].message
     assert column("45322", time="x", schema=schema).rows[TIME][0].year == 1970
     assert column("25", time="x", formats={"x": "hours"}).rows[TIME][0] == datetime(1970, 1, 2, 1)
 
