@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from statistics import median
 
 from fraudjob.findings import Finding, Level, worst_first
 from fraudjob.monitor.arrival import Arrival
@@ -146,7 +147,7 @@ def _repeats(arrival: Arrival, usual: Sequence[Arrival], settings: Settings) -> 
         advice = "Each is scored only once. Ask the sender why they came twice."
         if not arrival.tally.rows:
             advice = "Only their labels can change. If new rows were due, ask for the right file."
-        message = f"{seen}, against a usual {percent(max(before, default=0))} at most. {advice}"
+        message = f"{seen}, against a usual {percent(median(before or [0]))}. {advice}"
         # The first file has no usual, and a book that lists a loan twice may always do so.
         level: Level = "attention" if usual or share >= 0.05 else "info"
         yield _finding(arrival, level, "repeated_rows", message)

@@ -87,8 +87,8 @@ def _weighty(drift: Drift, findings: Sequence[Finding]) -> Iterator[str]:
 def retrain_reason(memory: Memory, findings: Sequence[Finding]) -> str | None:
     """Worse results count at once; drift must last, since one odd day teaches a model nothing."""
     if any(finding.kind in ("decay", "missed") for finding in findings):
-        return "results on matured rows have worsened"
+        return "worse results on matured rows"
     if any(finding.kind == "too_many_alerts" for finding in findings):
-        return "the model flags far more rows than it promised"
+        return "far more alerts than the threshold promised"
     lasting = [name for name, days in memory.drifting.items() if days >= LASTING_DAYS]
     return f"lasting drift in {listed(lasting)}" if lasting else None

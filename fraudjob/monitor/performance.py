@@ -32,6 +32,7 @@ _LEAST_AUC_DROP = 0.03
 _FALSE_ALARMS = 0.001
 _LEAST_FACTOR = 1.5
 _MOST_VINTAGES = 36
+_LARGEST_CLUSTER = 10
 
 
 def measure(rows: pl.DataFrame, card: ModelCard, settings: Settings) -> Performance:
@@ -46,7 +47,7 @@ def measure(rows: pl.DataFrame, card: ModelCard, settings: Settings) -> Performa
         segments=segment_results(rows, settings),
         calibration=_calibration(last, card),
         auc_at_training=card.test.roc_auc,
-        auc_p_value=_auc_p_value(card.test, newest.figures),
+        auc_p_value=_auc_p_value(card.test, newest.figures, _clustering(last, settings)),
     )
 
 
@@ -58,12 +59,26 @@ def _calibration(rows: pl.DataFrame, card: ModelCard) -> list[CalibrationRow]:
     return calibration_rows(list(card.bands), bands, rows[LABEL].to_numpy(), scores, weight)
 
 
-def _auc_p_value(then: Figures, now: Figures) -> float | None:
+def _clustering(rows: pl.DataFrame, settings: Settings) -> float:
+    """By how much variances grow because positives on one card or terminal are much alike.
+
+    This is the design effect of cluster sampling, with a correlation of a half within an entity.
+    """
+    positives, largest = rows.filter(pl.col(LABEL) == 1), 1.0
+    for entity in settings.columns.entities:
+        if entity in positives and len(sizes := positives[entity].drop_nulls().unique_counts()):
+            largest = max(largest, float(np.average(sizes, weights=sizes)))
+    # An entity as coarse as a country is no cluster of that kind.
+    return 1 + (min(largest, _LARGEST_CLUSTER) - 1) / 2
+
+
+def _auc_p_value(then: Figures, now: Figures, clustering: float) -> float | None:
     """One-sided, with the errors of both figures, since the test block was a sample too."""
     before, after = then.intervals.get("roc_auc"), now.intervals.get("roc_auc")
     if before is None or after is None:
         return None
     error = math.hypot(before.value - before.low, after.high - after.value) / Z95
+    error *= math.sqrt(clustering)
     return math.erfc((before.value - after.value) / error / math.sqrt(2)) / 2 if error else None
 
 

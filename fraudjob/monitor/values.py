@@ -193,8 +193,11 @@ def _levels(name: str, now: ColumnTally, past: _Past, usual: Sequence[Arrival]) 
         if known and column.filled:
             novelty.append(sum(new.values()) / column.filled)
         known.update(new)
-    # Some columns, such as a campaign or a month's name, bring new levels all the time.
-    if new and not (len(novelty) > 1 and median(novelty[:-1]) >= NOTABLE_SHARE):
+    # Some columns, such as a campaign or a month's name, bring new levels all the time. So does
+    # one whose levels were mostly seen once, by the estimate of Good and Turing.
+    before = added(column.levels or {} for column in earlier).values()
+    due = max(sum(rows == 1 for rows in before) / sum(before), median(novelty[:-1] or [0]))
+    if new and due < NOTABLE_SHARE:
         rows, share = sum(new.values()), sum(new.values()) / now.filled
         named = [mask_cell(x) for x in sorted(new, key=lambda x: -new[x]) if _nameable(new[x])]
         seen = (
