@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+import numpy as np
 import polars as pl
 
 from fraudjob import intake
@@ -173,9 +174,15 @@ def issued(job: OpenJob, since: datetime | None) -> pl.DataFrame:
     ends = {version: card_of(job, version).trained_to for version in versions}
     trained_to = pl.col(MODEL).replace_strict(ends, default=None, return_dtype=events.MOMENT)
     later = (pl.col(TIME) > trained_to).fill_null(True)
-    rows = labelled(job, since).rows.lazy().drop(SETTLED, DECLINED, ID, strict=False)
-    if since and job.settings.columns.time:
+    roles = job.settings.columns
+    unused = {SETTLED, DECLINED, ID, *roles.entities} - {*roles.segments, *roles.protected}
+    rows = labelled(job, since).rows.drop(unused, strict=False)
+    if since and roles.time:
         rows = rows.filter(pl.col(TIME) >= since)
-    scores = events.scan_scores(job.state, files)
-    rows = rows.join(scores, on=ROW, maintain_order="left").filter(later)
-    return (rows if job.settings.columns.time else rows.drop(TIME)).collect()
+    # Both sides are nearly in order, so a search costs a fraction of a join's time and memory.
+    scores = events.scan_scores(job.state, files).collect()
+    scores = scores if scores[ROW].is_sorted() else scores.sort(ROW)
+    at = np.searchsorted(scores[ROW].to_numpy(), rows[ROW].to_numpy())
+    found = scores[at.clip(max=scores.height - 1)] if scores.height else scores.clear(rows.height)
+    rows = rows.hstack(found.drop(ROW)).filter(rows[ROW] == found[ROW], later)
+    return rows if roles.time else rows.drop(TIME)

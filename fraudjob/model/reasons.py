@@ -33,32 +33,35 @@ def reasons(
     raising = np.take_along_axis(totals, ranked, axis=1) > _LEAST
     quoted[: ranked.shape[1]] = np.where(raising, np.take_along_axis(strongest, ranked, 1), -1).T
 
-    # Words are made only for the cells that are quoted.
+    # Words are made only for the cells that are quoted, input by input.
     cells = quoted.ravel()
-    text = [pl.Series([None], dtype=pl.String)]
-    source = np.zeros(len(cells), np.int64)
-    for position in np.unique(cells[cells >= 0]):
-        feature, slots = inputs[position], np.flatnonzero(cells == position)
-        source[slots] = sum(map(len, text)) + np.arange(len(slots))
-        shown = values.select(feature.name)[slots % len(x)]
-        text.append(shown.with_columns(_words(feature, wording).alias(feature.name)).to_series())
-    words = pl.concat([each.rename("") for each in text])
+    order = np.argsort(cells, kind="stable")
+    positions, starts = np.unique(cells[order], return_index=True)
+    pieces = [
+        pl.repeat(None, len(slots), dtype=pl.String)
+        if position < 0
+        else _words(inputs[position], pl.col(inputs[position].name).gather(slots % len(x)), wording)
+        for position, slots in zip(positions, np.split(order, starts[1:]), strict=False)
+    ]
+    words = values.select(pl.concat(pieces)).to_series() if pieces else pl.Series(dtype=pl.String)
+    source = np.argsort(order)
     names = pl.Series([*(each.factor for each in inputs), None], dtype=pl.String)
     columns = dict(zip(REASONS, map(words.gather, source.reshape(quoted.shape)), strict=True))
     return pl.DataFrame(columns | {FACTOR: names.gather(quoted[0])})
 
 
-def _words(feature: Input, wording: Mapping[str, str]) -> pl.Expr:
+def _words(feature: Input, cells: pl.Expr, wording: Mapping[str, str]) -> pl.Expr:
     own = wording.get(feature.factor) or wording.get(feature.columns[0])
-    value = _shown(feature)
+    value = _shown(feature, cells)
     pieces = [pl.lit(piece) for piece in (own or feature.phrase).split("{value}")]
     filled = value.fill_null("blank") if own or feature.family == "value" else value
-    phrase = pl.concat_str([part for piece in pieces for part in (filled, piece)][1:])
+    parts = [part for piece in pieces for part in (filled, piece)]
+    # The value's own place at the front stays, emptied, so that even fixed words fill every row.
+    phrase = pl.concat_str(filled.str.slice(0, 0), *parts[1:])
     return phrase.fill_null(f"{feature.title}: none")
 
 
-def _shown(feature: Input) -> pl.Expr:
-    value = pl.col(feature.name)
+def _shown(feature: Input, value: pl.Expr) -> pl.Expr:
     if feature.encoding:
         return value
     number = value.cast(pl.Float64).fill_nan(None)

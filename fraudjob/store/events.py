@@ -54,7 +54,8 @@ def dtypes(names: Iterable[str], types: Mapping[str, ColumnType]) -> Dtypes:
 
 def write(rows: pl.DataFrame, path: Path) -> None:
     with replacing(path) as partial:
-        rows.write_parquet(partial, compression="lz4", statistics=False)
+        # Compression would take longer than reading the source did, to save about two fifths.
+        rows.write_parquet(partial, compression="uncompressed")
 
 
 def read(path: Path) -> pl.DataFrame:

@@ -93,9 +93,7 @@ def test_a_challenger_that_would_flood_the_queue_is_not_promoted(card_job, refit
     assert "promised" in train_now(card_job).challenger.outcome_reason
 
 
-def test_a_first_model_that_would_flood_the_queue_is_cut_higher(
-    tmp_path, card_rows, refit_that_floods
-):
+def test_a_first_model_that_would_flood_is_cut_higher(tmp_path, card_rows, refit_that_floods):
     send(jobs.configure(tmp_path, jobs.CARDS), "rows.csv", card_rows)
     summary = cycle(tmp_path)
     assert summary.queue.flagged / summary.queue.scored < 2.5 * summary.model.alert_rate

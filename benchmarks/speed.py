@@ -1,0 +1,237 @@
+"""Time whole commands, each as a new process, with their peak memory.
+
+    python benchmarks/speed.py [DATA] [--only ratios history commands]
+
+Needs the packages in peers.txt, and about 15 GB in the temporary folder. DATA holds handbook/;
+without it that line is left out. Flows run with `fraudjob serve` up.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from datetime import date, timedelta
+from pathlib import Path
+
+import polars as pl
+import public_data as public
+from side_by_side import print_header, print_row
+from tables import START, Shape
+
+FRAUDJOB = Path(sys.executable).with_name("fraudjob")
+PEERS = [sys.executable, Path(__file__).with_name("speed_peers.py")]
+QUIET = {
+    "DO_NOT_TRACK": "1",
+    "EVIDENTLY_DISABLE_TELEMETRY": "1",
+    "YDATA_PROFILING_NO_ANALYTICS": "1",
+}
+ONE_FIT = "training.search = 0\nprofile.deep = false\n"
+DEEP_TREES = ONE_FIT + "training.xgboost = { n_estimators = 300, max_depth = 6 }"
+
+
+def timed(*command):
+    """Seconds, peak gigabytes and output."""
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=out, stderr=log, env=os.environ | QUIET
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        for file in (out, log):
+            file.seek(0)
+        if status:
+            raise SystemExit(f"{command} failed:\n{out.read()[:2000]}\n{log.read()[-2000:]}")
+        return seconds, usage.ru_maxrss / 2**20, out.read()
+
+
+def scoring_run(job, rows):
+    seconds, peak, output = timed(FRAUDJOB, "run", "--job", job, "--json")
+    queue = json.loads(output)["queue"]
+    if queue["scored"] != rows:
+        raise SystemExit(f"{queue['scored']} of {rows} rows were scored")
+    return seconds, peak, queue["flagged"] / rows
+
+
+@contextmanager
+def served(job):
+    command = [FRAUDJOB, "serve", "--job", job]
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            next(line for line in server.stderr if "Serving" in line)
+            yield
+        finally:
+            server.terminate()
+            server.communicate()
+
+
+def against_scripts(root, name, model):
+    shape = Shape()
+    job = shape.job(root / name, model)
+    history = shape.write(job / "inbox" / "history.csv", 200_000, 0, 60, labelled=True)
+    peers = [("usual", 1_000_000, "pandas + XGBoost + Evidently + minimal profile", 10)]
+    peers.append(("lean", 10_000_000, "lean script", 2))
+    with served(job):
+        timed(FRAUDJOB, "run", "--job", job)
+        trees = job / "state/models/v1/trees.json"
+        for day, (peer, rows, title, goal) in enumerate(peers, 60):
+            new = shape.write(job / "inbox" / f"{rows}.csv", rows, day)
+            os.sync()
+            ours, peak, flagged = scoring_run(job, rows)
+            theirs, their_peak, _ = timed(*PEERS, peer, history, new, trees, root)
+            task = f"`run`, {rows:,} rows, {name} ({peak:.1f} GB, {flagged:.1%} flagged)"
+            print_row(task, ours, f"{title} ({their_peak:.1f} GB)", theirs, goal, None)
+    shutil.rmtree(job)
+
+
+def against_evidently(root, data):
+    """Evidently gets what the model sees: the day's inputs, and those of the four weeks before."""
+    from fraudjob.features.inputs import compute
+    from fraudjob.job.history import champion_model
+    from fraudjob.job.retraining import table_of
+    from fraudjob.job.workspace import open_job
+
+    training = 'search = 0\nretrain = "manual"\n[source]\nsettle = "0s"'
+    job = public.make_job(root / "handbook", public.handbook_settings(training=training))
+    first, times = date(2018, 8, 9), []
+    public.deliver_handbook(data, job, date(2018, 4, 1), first - timedelta(1), labelled=True)
+    with served(job):
+        timed(FRAUDJOB, "run", "--job", job)
+        for day in (first + timedelta(n) for n in range(3)):
+            public.deliver_handbook(data, job, day, day, labelled=True)
+            times.append(scoring_run(job, public.handbook_day(data, day).height)[0])
+    with open_job(job) as opened:
+        table, inputs = table_of(opened), champion_model(opened).spec.inputs
+        rows = table.fetch(table.history.rows.tail(280_000), ["TX_AMOUNT"])
+        values = compute(rows, inputs, table.history, "UTC").rename(
+            {i.name: i.title for i in inputs}
+        )
+    days = [public.handbook_day(data, day - timedelta(n)) for n in range(28, -1, -1)]
+    raw = pl.concat(days).drop(public.LABELS).tail(280_000)
+    for title, frame in (
+        (f"the model's {values.width} inputs", values),
+        ("the file's columns", raw),
+    ):
+        frame.head(-days[-1].height).write_parquet(root / "then.parquet")
+        frame.tail(days[-1].height).write_parquet(root / "now.parquet")
+        theirs, *_ = timed(
+            *PEERS, "evidently", root / "then.parquet", root / "now.parquet", "", root
+        )
+        task = "`run`, a Handbook day after 130"
+        print_row(task, sorted(times)[1], f"Evidently's report on {title}", theirs, 2, None)
+
+
+def ratios(root, data):
+    print_header()
+    against_scripts(root, "300 trees of depth 6", DEEP_TREES)
+    against_scripts(root, "default model", "profile.deep = false")
+    if data:
+        against_evidently(root, data)
+
+
+def history(root, data):
+    print("| Days of history | A day's `run` | Peak memory |\n|--:|--:|--:|")
+    shape, daily = Shape(12, entities=True), 5_000
+    job, stored = shape.job(root / "years", ONE_FIT), 0
+    with served(job):
+        for days in (60, 120, 730):
+            for day in range(stored, days):
+                shape.write(job / "inbox" / f"{day}.csv", daily, day, labelled=True)
+            timed(FRAUDJOB, "run", "--job", job)
+            runs = []
+            for day in range(days, stored := days + 3):
+                shape.write(job / "inbox" / f"{day}.csv", daily, day, labelled=True)
+                runs.append(scoring_run(job, daily))
+            seconds, peak, _ = sorted(runs)[1]
+            print(f"| {days} | {seconds:.1f} s | {peak:.2f} GB |", flush=True)
+
+
+def every_command(folder, shape, rows):
+    job = shape.job(folder / "job", ONE_FIT)
+    old = shape.write(job / "inbox" / "old.csv", rows, 0, 60, labelled=True)
+    new, scores = shape.write(folder / "new.csv", rows, 60), folder / "scores.csv"
+    found = {}
+
+    def run(title, *arguments):
+        found[title] = timed(FRAUDJOB, *arguments)[:2]
+
+    def python(title, code):
+        found[title] = timed(sys.executable, "-c", f"import polars as pl, fraudjob\n{code}")[:2]
+
+    run("--help", "--help")
+    run("init", "init", old, "--job", folder / "fresh", "--label", "label")
+    run("profile", "profile", old, "--label", "label", "--out", folder / "profile.html")
+    run("drift", "drift", old, new, "--out", folder / "drift.html")
+    run(
+        "evaluate", "evaluate", old, "--label", "label", "--score", "x0", "--out", folder / "e.html"
+    )
+    python(
+        "metrics.ranking",
+        f"""import fraudjob.metrics
+fraudjob.metrics.ranking(*pl.read_csv({str(old)!r}, columns=["x0", "label"])["label", "x0"])""",
+    )
+    with served(job):
+        run("run (first load and training)", "run", "--job", job)
+        run("score", "score", new, "--out", scores, "--job", job)
+        python("Job.score", f"fraudjob.Job({str(job)!r}).score(pl.read_csv({str(new)!r}))")
+        run(
+            "backtest (two days)",
+            "backtest",
+            "--from",
+            (START + timedelta(58)).date(),
+            "--job",
+            job,
+        )
+        shutil.copy(new, job / "inbox")
+        run("run (scoring)", "run", "--job", job)
+        run("trigger run (nothing new)", "trigger", "run", "--job", job)
+        run("train", "train", "--job", job)
+        if rows <= 20_000 and shape.columns <= 30:
+            run("compare", "compare", "--job", job)
+    for command in (
+        ["status"],
+        ["models"],
+        ["promote", 1],
+        ["discard", "new.csv"],
+        ["release", "new.csv"],
+    ):
+        run(command[0], *command, "--job", job)
+    shutil.rmtree(folder)
+    return found
+
+
+def commands(root, data):
+    inputs = {
+        "Small: 20,000 x 10": (Shape(10), 20_000),
+        "Large: 1,000,000 x 30": (Shape(30), 1_000_000),
+        "Wide: 20,000 x 300": (Shape(300), 20_000),
+        "Text: 200,000 x 30": (Shape(30, categories=21, entities=True), 200_000),
+    }
+    results = [every_command(root / str(at), *each) for at, each in enumerate(inputs.values())]
+    print(f"| Command | {' | '.join(inputs)} |\n|---|{'--:|' * len(inputs)}")
+    for title in results[0]:
+        cells = ("{:.2f} s, {:.2f} GB".format(*r[title]) if title in r else "" for r in results)
+        print(f"| `{title}` | {' | '.join(cells)} |", flush=True)
+
+
+def main():
+    parts = {part.__name__: part for part in (ratios, history, commands)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    options = parser.parse_args()
+    for name in options.only:
+        with tempfile.TemporaryDirectory() as root:
+            parts[name](Path(root), options.data)
+        print()
+
+
+if __name__ == "__main__":
+    main()
