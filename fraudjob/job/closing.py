@@ -111,10 +111,12 @@ def _queue(job: OpenJob, files: Sequence[FileRecord]) -> Queue | None:
         return None
     sheets = [
         events.read(events.queue_path(job.state, file, turn)).with_columns(
-            pl.col(pl.Date, pl.Datetime).cast(pl.String), source_file=pl.lit(file.name)
+            source_file=pl.lit(file.name)
         )
         for file, turn, _ in fresh
     ]
+    if any(sheet.schema != sheets[0].schema for sheet in sheets):
+        sheets = [sheet.cast({pl.Datetime: pl.String, pl.Date: pl.String}) for sheet in sheets]
     rows = pl.concat(sheets, how="diagonal_relaxed")
     with sheet_writer(job.dir / job.out("queue.csv")) as write:
         write(rows.sort("score", descending=True, maintain_order=True))

@@ -1,7 +1,7 @@
 """Why a row scored as it did: the factors that raised it most, in plain words."""
 
 import calendar
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -10,10 +10,17 @@ from fraudjob.features.encoding import Matrix
 from fraudjob.features.history import feature_name
 from fraudjob.features.inputs import Input
 from fraudjob.model.scorer import Model
+from fraudjob.model.table import Positions
 
 REASONS = [f"reason_{place}" for place in range(1, 5)]
 FACTOR = "__factor"  # of the first reason
 _LEAST = 0.01  # in log odds; less is noise
+_NUMBER = pl.col("number")
+_STYLES = {
+    "weekday": _NUMBER.replace_strict(dict(enumerate(calendar.day_name, 1)), default=None),
+    "first_meeting": _NUMBER.replace_strict({1.0: "yes", 0.0: "no"}, default=None),
+    "rate": (_NUMBER * 100).round().cast(pl.Int64, strict=False).cast(pl.String) + "%",
+}
 
 
 def reasons(
@@ -33,45 +40,50 @@ def reasons(
     raising = np.take_along_axis(totals, ranked, axis=1) > _LEAST
     quoted[: ranked.shape[1]] = np.where(raising, np.take_along_axis(strongest, ranked, 1), -1).T
 
-    # Words are made only for the cells that are quoted, input by input.
-    cells = quoted.ravel()
-    order = np.argsort(cells, kind="stable")
-    positions, starts = np.unique(cells[order], return_index=True)
-    pieces = [
-        pl.repeat(None, len(slots), dtype=pl.String)
-        if position < 0
-        else _words(inputs[position], pl.col(inputs[position].name).gather(slots % len(x)), wording)
-        for position, slots in zip(positions, np.split(order, starts[1:]), strict=False)
-    ]
-    words = values.select(pl.concat(pieces)).to_series() if pieces else pl.Series(dtype=pl.String)
-    source = np.argsort(order)
-    names = pl.Series([*(each.factor for each in inputs), None], dtype=pl.String)
-    columns = dict(zip(REASONS, map(words.gather, source.reshape(quoted.shape)), strict=True))
-    return pl.DataFrame(columns | {FACTOR: names.gather(quoted[0])})
+    # Words are made only for the cells that are quoted, and for all of them in one query.
+    position, row = quoted.ravel(), np.tile(np.arange(len(x)), len(REASONS))
+    phrases = pl.DataFrame([_phrase(each, wording) for each in inputs])
+    phrases = pl.concat([phrases, phrases.clear(1)])  # position -1: no reason
+    cells = phrases[position].with_columns(
+        number=pl.Series(x[row, position], dtype=pl.Float64).fill_nan(None),
+        level=_levels(inputs, values, position, row),
+    )
+    words = cells.select(_words()).to_series()
+    columns = {name: words.slice(at * len(x), len(x)) for at, name in enumerate(REASONS)}
+    return pl.DataFrame(columns | {FACTOR: cells["factor"].head(len(x))})
 
 
-def _words(feature: Input, cells: pl.Expr, wording: Mapping[str, str]) -> pl.Expr:
+def _phrase(feature: Input, wording: Mapping[str, str]) -> dict[str, str]:
     own = wording.get(feature.factor) or wording.get(feature.columns[0])
-    value = _shown(feature, cells)
-    pieces = [pl.lit(piece) for piece in (own or feature.phrase).split("{value}")]
-    filled = value.fill_null("blank") if own or feature.family == "value" else value
-    parts = [part for piece in pieces for part in (filled, piece)]
-    # The value's own place at the front stays, emptied, so that even fixed words fill every row.
-    phrase = pl.concat_str(filled.str.slice(0, 0), *parts[1:])
-    return phrase.fill_null(f"{feature.title}: none")
+    phrase = own or feature.phrase
+    plain = own or feature.family == "value"
+    styles = (key for key in _STYLES if feature.name.startswith(feature_name(key)))
+    return {
+        "factor": feature.factor,
+        "phrase": phrase,
+        "if_blank": phrase.replace("{value}", "blank") if plain else f"{feature.title}: none",
+        "style": "level" if feature.encoding else next(styles, feature.family),
+    }
 
 
-def _shown(feature: Input, value: pl.Expr) -> pl.Expr:
-    if feature.encoding:
-        return value
-    number = value.cast(pl.Float64).fill_nan(None)
-    if feature.name == feature_name("weekday"):
-        return number.replace_strict(dict(enumerate(calendar.day_name, 1)), default=None)
-    if feature.name.startswith(feature_name("first_meeting")):
-        return number.replace_strict({1.0: "yes", 0.0: "no"}, default=None)
-    if feature.name.startswith(feature_name("rate")):
-        return (number * 100).round().cast(pl.Int64).cast(pl.String) + "%"
-    fine = number.round(2 if feature.family == "value" else 1)
-    # Inputs are single precision, so more than seven digits would be made up.
+def _levels(
+    inputs: Sequence[Input], values: pl.DataFrame, position: Positions, row: Positions
+) -> pl.Series:
+    """The quoted cells of categories, whose numbers in the matrix mean nothing to a reader."""
+    coded = np.array([*(bool(each.encoding) for each in inputs), False])
+    stacked = [values[each.name].rename("") for each in inputs if each.encoding]
+    at = np.where(coded[position], (np.cumsum(coded) - 1)[position] * values.height + row, -1)
+    return pl.concat([*stacked, pl.Series([None], dtype=pl.String)]).gather(at)
+
+
+def _words() -> pl.Expr:
+    number, style = _NUMBER, pl.col("style")
+    fine = pl.when(style == "value").then(number.round(2)).otherwise(number.round(1))
     rounded = pl.when(number.abs() < 1).then(number.round_sig_figs(2)).otherwise(fine)
-    return rounded.round_sig_figs(7).cast(pl.String).str.strip_suffix(".0")
+    # Inputs are single precision, so more than seven digits would be made up.
+    shown = rounded.round_sig_figs(7).cast(pl.String).str.strip_suffix(".0")
+    for key, special in _STYLES.items():
+        shown = pl.when(style == key).then(special).otherwise(shown)
+    value = pl.when(style == "level").then("level").otherwise(shown)
+    filled = pl.col("phrase").str.replace_all("{value}", value.fill_null(""), literal=True)
+    return pl.when(value.is_null()).then("if_blank").otherwise(filled)

@@ -61,9 +61,13 @@ def test_a_missing_input_that_the_model_leans_on_gives_no_scores(loan_job, tmp_p
 
 
 def test_reasons_quote_the_value_and_can_be_reworded(loan_job):
-    risky = jobs.loan_book().head(1).with_columns(bureau_score=540, debt_ratio=55.5)
+    risky = (
+        jobs.loan_book()
+        .head(1)
+        .with_columns(bureau_score=540, debt_ratio=55.5, purpose=pl.lit("Business"))
+    )
     reasons = set(Job(loan_job).score(risky).select("^reason_.*$").row(0))
-    assert {"bureau_score is 540", "debt_ratio is 55.5"} <= reasons
+    assert {"bureau_score is 540", "debt_ratio is 55.5", "purpose is business"} <= reasons
 
     wording = {
         "bureau_score": "Credit score too low",
