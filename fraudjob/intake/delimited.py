@@ -175,8 +175,6 @@ def _well_formed(
 ) -> pl.DataFrame | None:
     """The block's cells, if each of its lines is one whole row."""
     separator = page.separator
-    if b'"' in block and f'{separator} "'.encode() in block:
-        return None
     marked = block.replace(b"\n", f"{separator}{_END}\n".encode())
     filled = {
         name: sum(i < len(row) and bool(row[i]) for row in page.head[:20])
@@ -191,6 +189,10 @@ def _well_formed(
     lines = (len(marked) - len(block)) // 2
     if len(cells) != lines or cells[_END_COLUMN].eq(_END).sum() != lines:
         return None
+    # polars does not see a quote that comes after a space.
+    for column in cells.select(pl.col(pl.String)):
+        if column.str.starts_with(" ").any() and column.str.contains(r'^ +"').any():
+            return None
     empty = cells
     for name in [fullest, *columns]:
         blank = empty[name].is_null()
