@@ -55,6 +55,12 @@ def without(cells: pl.Series, blanks: list[str]) -> pl.Series:
     return evaluate(cells, pl.when(~pl.first().is_in(blanks)).then(pl.first()))
 
 
+def holds(text: pl.Series, characters: str) -> bool:
+    """Whether any cell has any of these. One search of them all is far quicker than one of each."""
+    joined = text.str.join("").item()
+    return any(character in joined for character in characters)
+
+
 def trimmed(cells: pl.Series) -> pl.Series:
     return without(cells.str.strip_chars(), [""]) if cells.dtype == pl.String else cells
 
@@ -63,7 +69,10 @@ def identifiers(cells: pl.Series) -> pl.Series:
     """Verbatim but for padding."""
     if cells.dtype.is_numeric():
         return as_text(cells)
-    return without(as_text(cells).str.strip_chars(_PADDING), _BLANKS_AS_TYPED)
+    text = as_text(cells)
+    return without(
+        text.str.strip_chars(_PADDING) if holds(text, _PADDING) else text, _BLANKS_AS_TYPED
+    )
 
 
 def without_point(text: pl.Series) -> pl.Series:

@@ -11,6 +11,7 @@ from fraudjob.intake.cells import (
     BLANKS,
     by_distinct,
     folded,
+    holds,
     identifiers,
     levels,
     shape,
@@ -126,8 +127,9 @@ def convert(chunk: Chunk, fields: Schema, settings: Settings, *, labels: bool) -
 
 def _rounded(ids: pl.Series) -> pl.Series:
     """Many long ids have become one where a spreadsheet took them for numbers."""
-    signed = ids.str.slice(-3, 1).eq_missing("+")
-    return ids.str.contains(_ROUNDED_ID).fill_null(False) if signed.any() else signed
+    if not holds(ids, "+"):
+        return pl.repeat(False, len(ids), eager=True)
+    return ids.str.contains(_ROUNDED_ID).fill_null(False)
 
 
 def _not_a_date(cells: pl.Series) -> pl.Series:

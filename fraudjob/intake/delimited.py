@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import polars as pl
@@ -34,6 +35,13 @@ class _Page:
     layout: Layout
     head: list[Row]  # the first rows of data
     skip: int  # lines above them
+
+    @cached_property
+    def fullest(self) -> str:
+        """The column that is least likely to be blank, by which to tell an empty row."""
+        named = [(i, name) for i, name in enumerate(self.layout.names) if name]
+        top = self.head[:20]
+        return max(named, key=lambda at: sum(any(row[at[0] : at[0] + 1]) for row in top))[1]
 
 
 def open_delimited(opener: text.Opener, source: Source, known: Collection[str]) -> Table:
@@ -176,25 +184,22 @@ def _well_formed(
     """The block's cells, if each of its lines is one whole row."""
     separator = page.separator
     marked = block.replace(b"\n", f"{separator}{_END}\n".encode())
-    filled = {
-        name: sum(i < len(row) and bool(row[i]) for row in page.head[:20])
-        for i, name in enumerate(page.layout.names)
-        if name
-    }
-    fullest = max(filled, key=lambda name: filled[name])
     try:
-        cells = _parse(marked, page, [*columns, fullest], plain, ends=True)
+        cells = _parse(marked, page, [*columns, page.fullest], plain, ends=True)
     except pl.exceptions.PolarsError:
         return None
     lines = (len(marked) - len(block)) // 2
     if len(cells) != lines or cells[_END_COLUMN].eq(_END).sum() != lines:
         return None
     # polars does not see a quote that comes after a space.
-    for column in cells.select(pl.col(pl.String)):
-        if column.str.starts_with(" ").any() and column.str.contains(r'^ +"').any():
+    if b'"' in block:
+        spaced = cells.select(pl.col(pl.String).str.starts_with(" ").any())
+        if any(cells[each.name].str.contains('^ +"').any() for each in spaced if each.item()):
             return None
+    if any(column.dtype == pl.Float64 and not column.has_nulls() for column in cells):
+        return cells
     empty = cells
-    for name in [fullest, *columns]:
+    for name in [page.fullest, *columns]:
         blank = empty[name].is_null()
         if empty[name].dtype == pl.String:
             blank |= empty[name].str.strip_chars(" \t\xa0\x00") == ""

@@ -31,6 +31,9 @@ def infer_type(sample: pl.Series) -> ColumnType:
         values = numbers.plain(text.str.replace(",", ".", literal=True))
         if dates.count_format(values):
             return "date"
+    values = numbers.plain(text)
+    if not values.has_nulls() and (values != values.floor()).sum() > len(text) / 2:
+        return "number"
     whole = text.filter(text.str.contains(r"^[0-9]+$"))
     if len(whole) > len(text) / 2:
         lengths = whole.str.len_bytes()
@@ -42,7 +45,7 @@ def infer_type(sample: pl.Series) -> ColumnType:
             return "text"
         if whole.str.contains(r"^0[0-9]").any():
             return _words(text)
-    if numbers.plain(text).null_count() == 0:
+    if not values.has_nulls():
         return "number"
     head = text.head(2000)
     if head.str.contains(_PERSONAL).sum() > len(head) / 2:
