@@ -35,6 +35,10 @@ reported = "reported"
 retrain = "3d"
 search = 0
 
+[training.xgboost]
+n_estimators = 40
+learning_rate = 0.2
+
 [profile]
 deep = false
 

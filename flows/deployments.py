@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from uuid import UUID
 
+from prefect import State
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.sorting import FlowRunSort
@@ -56,7 +57,7 @@ async def close_dead_runs(client: PrefectClient, deployments: list[UUID] | None)
     ours = {"deployment_id": {"any_": deployments}} if deployments else {}
     wanted = FlowRunFilter.model_validate(unfinished | ours)
     for flow_run in await client.read_flow_runs(flow_run_filter=wanted):
-        crashed = Crashed(message="Its process was killed. The next run finishes its work.")
+        crashed: State[None] = Crashed(message="Killed; the next run finishes its work.")
         await client.set_flow_run_state(flow_run.id, crashed, force=True)
 
 

@@ -17,6 +17,8 @@ from fraudjob.report.formats import (
     plural,
     score,
 )
+from fraudjob.summary.base import Record
+from fraudjob.summary.compare import Comparison
 from fraudjob.summary.model import FileEvaluation
 from fraudjob.summary.monitor import FileDrift
 from fraudjob.summary.profile import FileProfile
@@ -66,13 +68,14 @@ def _paths(**paths: Path | str | None) -> list[str]:
     return table((f"{name.title()}:", path) for name, path in paths.items() if path)
 
 
-def describe(result: object, job: Path) -> str:
+def describe(result: Record, job: Path) -> str:
     """The result of any flow. Its first line stands alone."""
     if isinstance(result, Summary):
         return _summary(result, job)
     if isinstance(result, Backtest):
         return _backtest(result, job)
-    return _paragraphs([result.conclusion], _paths(report=job / result.report))  # type: ignore[attr-defined]
+    assert isinstance(result, Comparison)
+    return _comparison(result, job)
 
 
 def _summary(summary: Summary, job: Path) -> str:
@@ -107,6 +110,20 @@ def _backtest(backtest: Backtest, job: Path) -> str:
         [f"Replayed {plural(len(backtest.runs), 'run')}; {count(quiet)} needed no attention."],
         _listing(head, rows),
         _paths(report=job / backtest.report),
+    )
+
+
+def _comparison(comparison: Comparison, job: Path) -> str:
+    keys = ("average_precision", "roc_auc", "ks")
+    rows = [
+        (each.name, *(figure(each.figures[key].mean) for key in keys), interval(each.difference))
+        for each in comparison.candidates
+        if each.figures.keys() >= set(keys)
+    ]
+    return _paragraphs(
+        [comparison.conclusion],
+        table([("Candidate", "Avg prec", "ROC AUC", "KS", "Gain in avg prec"), *rows]),
+        _paths(report=job / comparison.report),
     )
 
 

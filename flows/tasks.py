@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from prefect import task
+from prefect import Task
 from prefect.cache_policies import NO_CACHE
 
 from fraudjob.errors import FraudjobError, SourceUnreachable, explain
@@ -37,7 +37,7 @@ def _run(name: str, work: Callable[[], T]) -> T:
             raise FraudjobError(explain(error))
 
     try:
-        task(
+        Task(
             step,
             name=name,
             task_run_name=name,

@@ -27,9 +27,14 @@ def trigger(name: FlowName, job_dir: Path, parameters: dict[str, Any]) -> Record
         f"{job_dir} is not being served. Start `fraudjob serve`, or use `fraudjob {name}`, "
         "which needs no server."
     )
+    if not servers.is_served(job_dir):
+        raise not_served
     server = servers.announced(job_dir)
     if not (server or servers.users_server()):
-        raise not_served
+        raise UsageError(
+            "`serve` is still starting, or uses your own Prefect server: if so, set "
+            "PREFECT_API_URL here too."
+        )
     servers.point_prefect_at(server, servers.home_of(job_dir))
     from httpx import HTTPError
     from prefect import get_client
@@ -42,11 +47,9 @@ def trigger(name: FlowName, job_dir: Path, parameters: dict[str, Any]) -> Record
         with get_client(sync_client=True) as client:
             full_name = f"{name}/{deployment_name(job_dir, settings)}"
             deployment = client.read_deployment_by_name(full_name)
-            if deployment.paused:
-                raise not_served
             flow_run = client.create_flow_run_from_deployment(deployment.id, parameters=parameters)
             log.info("Started %s on the server, as %s.", name, flow_run.name)
-            flow_run = _follow(client, flow_run.id)
+            flow_run = _follow(client, flow_run.id, job_dir)
     except ObjectNotFound:
         raise not_served from None
     except (HTTPError, RuntimeError) as error:
@@ -62,7 +65,7 @@ def trigger(name: FlowName, job_dir: Path, parameters: dict[str, Any]) -> Record
     raise refusal(flow_run.state.message or f"The run ended as {flow_run.state.name}.")
 
 
-def _follow(client: "SyncPrefectClient", run_id: UUID) -> "FlowRun":
+def _follow(client: "SyncPrefectClient", run_id: UUID, job_dir: Path) -> "FlowRun":
     from prefect.client.schemas.filters import LogFilter
 
     its_lines = LogFilter.model_validate({"flow_run_id": {"any_": [run_id]}})
@@ -75,4 +78,6 @@ def _follow(client: "SyncPrefectClient", run_id: UUID) -> "FlowRun":
                 log.log(line.level, "%s", line.message)
         if flow_run.state and flow_run.state.is_final():
             return flow_run
+        if not servers.is_served(job_dir):
+            raise FraudjobError("`serve` has stopped. The next run finishes the work.")
         time.sleep(0.5)

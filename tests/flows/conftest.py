@@ -7,8 +7,6 @@ from collections import namedtuple
 from pathlib import Path
 
 import pytest
-
-sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 import small_job
 from fraudjob.flows.cli import execute
 

@@ -173,6 +173,18 @@ def test_a_mistake_in_the_settings_is_mailed_only_when_nobody_is_watching(job, m
     assert '"rul"' in mailbox.received[0][1].get_content()
 
 
+@pytest.mark.skipif(not shutil.which("flock"), reason="needs util-linux")
+def test_the_documented_backup_waits_for_a_run_and_restores_elsewhere(job, tmp_path, next_scores):
+    archive, restored = tmp_path / "job.tar.gz", tmp_path / "restored"
+    backup = ["state/lock", "tar", "--exclude=state/prefect", "-czf", archive, "."]
+    with open_job(job):
+        assert subprocess.run(["flock", "--nonblock", *backup], cwd=job).returncode == 1
+    subprocess.run(["flock", *backup], cwd=job, check=True)
+    shutil.rmtree(job), restored.mkdir()
+    subprocess.run(["tar", "-xzpf", archive, "-C", restored], check=True)
+    assert cycle(restored).verdict == "ok" and released(restored) == next_scores
+
+
 def test_state_of_a_newer_format_is_refused_untouched(job, in_process):
     with open_job(job) as opened:
         opened.ledger.db.execute("PRAGMA user_version = 99")

@@ -9,6 +9,7 @@ import sqlite3
 import time
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -22,10 +23,7 @@ from small_job import HISTORY_DAYS, drop, message_id
 
 from fraudjob.job.status import status
 
-pytestmark = [
-    pytest.mark.xdist_group("served"),
-    pytest.mark.filterwarnings("ignore:Requiring AUTH"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore:Requiring AUTH")
 
 UNFINISHED = ("SCHEDULED", "PENDING", "RUNNING")
 CARDS = ["4111111111111111", "5500005555555559", "4012888888881881", "378282246310005"]
@@ -131,6 +129,15 @@ def test_a_triggered_run_shows_its_steps_and_verdict_and_mails(served, fraudjob,
     assert run["state_type"] == "COMPLETED" and summary["verdict"].upper() in verdict["data"]
     steps = {"pull", "take in", "score new rows", "report", "send outbox"}
     until(lambda: steps <= {task["name"] for task in served.post("/task_runs/filter", **its)})
+
+
+def test_a_triggered_backtest_takes_parameters_and_reports_wrong_ones(served, fraudjob):
+    line = ("trigger", "backtest", "--job", served.daily, "--from")
+    ended = fraudjob(*line, "2026-04-11")
+    assert ended.returncode == 0 and "Replayed" in ended.stdout
+    assert Path(ended.stdout.split()[-1]).exists()
+    ended = fraudjob(*line, "2031-01-01")
+    assert ended.returncode == 2 and "--from" in ended.stderr
 
 
 def test_a_job_is_served_once_and_its_copy_is_not_served(served, in_process):
