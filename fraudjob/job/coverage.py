@@ -86,12 +86,13 @@ def _statuses(job: OpenJob) -> Iterator[Finding]:
 def _gaps(job: OpenJob, known: Labelled) -> Iterator[Finding]:
     mature_to = known.mature_to
     for first, last in known.lost_periods[-5:]:
+        period = f"{first} to {last}" if first < last else first
         fresh = mature_to is not None and last >= (mature_to - _STILL_NEWS).date()
         yield Finding(
             level="attention" if fresh else "info",
             kind="labels_missing",
-            message=f"Labels seem to be missing for {first} to {last}: those days have next to no "
-            "positives. Their rows stay unknown, and are neither trained on nor measured. If a "
+            message=f"Labels seem to be missing for {period}, with next to no "
+            "positives. Those rows stay unknown, and are neither trained on nor measured. If a "
             "label file was lost, have it sent again.",
         )
     lists = [file for file in job.ledger.history() if file.role == "labels"]

@@ -13,7 +13,7 @@ from fraudjob import intake, monitor
 from fraudjob.columns import FLAG, LABEL, LINE, MODEL, ROW, SCORE, TIME
 from fraudjob.features.inputs import uses_history
 from fraudjob.job.admission import attempt, check_again, output_path
-from fraudjob.job.history import champion_model, column_types, entity_history, labelled
+from fraudjob.job.history import card_of, champion_model, column_types, entity_history, labelled
 from fraudjob.job.progress import track
 from fraudjob.job.scoresheet import AMOUNT, Scorer, copied_columns, sheet_writer
 from fraudjob.job.workspace import OpenJob
@@ -116,7 +116,9 @@ def _score_file(job: OpenJob, scorer: Scorer, file: FileRecord, skipped: pl.Seri
         reasons=Counter(queue[FACTOR].drop_nulls()),
     )
     with job.ledger.transaction():
-        job.ledger.set_note("counts", file.number, monitor.merge_counts(counts))
+        # Rows from the start of history have no past yet, which would pass for drift.
+        if not scorer.history or file.meets(card_of(job, scorer.version).trained_to):
+            job.ledger.set_note("counts", file.number, monitor.merge_counts(counts))
         done = {"state": "done", "scores_to": None, "reported": False}
         job.ledger.save_file(file, scorings=[*file.scorings, scoring], tries=0, **done)
     log.info("Scored %s: %s rows, %s flagged.", mask(file.name), f"{rows:,}", f"{queue.height:,}")
