@@ -25,7 +25,7 @@ Day = Parameter(converter=_day, metavar="DATE")
 AsOf = Annotated[date | None, Day, Parameter(help="Take this day as today, not the data's last.")]
 From = Parameter(name="--from", help="The first day to replay.")
 To = Annotated[date | None, Day, Parameter(name="--to", help="The last day to replay.")]
-Everything = Annotated[bool, Parameter(alias="--all", help="Include the slow treatments too.")]
+Everything = Annotated[bool, Parameter(name="--all", help="Include the slow treatments too.")]
 
 
 def _launch(name: "FlowName", job: Path, **options: Any) -> Answer:
@@ -125,7 +125,7 @@ def trigger(
         ("run", "--as-of", "as_of", as_of),
         ("backtest", "--from", "start", start),
         ("backtest", "--to", "end", end),
-        ("compare", "--everything", "everything", everything),
+        ("compare", "--all", "everything", everything),
     ]
     for owner, option, _, value in options:
         if value and owner != flow:

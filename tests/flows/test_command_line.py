@@ -43,6 +43,7 @@ def test_every_command_has_help(in_process, command):
         ("backtest --from 2026-02-01 --to 2026-01-01", "before"),
         ("trigger train --as-of 2026-01-01", "--as-of"),
         ("trigger backtest", "--from"),
+        ("trigger run --all", "--all belongs to `trigger compare`"),
         ("promote latest", "v3"),
         ("init", "FILES"),
         ("profile missing.csv", "missing.csv"),
