@@ -2,9 +2,9 @@
 
     python benchmarks/monitoring.py HANDBOOK_FOLDER
 
-Each feed is loaded up to a day, and then runs file by file with default settings, retraining as
-it goes. Each fault is planted in the next Handbook day, in a fresh copy of that job. The exit
-status is 1 if any line falls short.
+Each feed is loaded up to a day, and then runs file by file, retraining as it goes. To save time
+there is no parameter search and no deep profile. Each fault is planted in the next Handbook day,
+in a fresh copy of that job. The exit status is 1 if any line falls short.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from fraudjob.job import simulate
 from fraudjob.job.cycle import cycle
 from fraudjob.summary.run import Summary
 
-COMMON = '[source]\nsettle = "0s"\n{source}\n[profile]\ndeep = false\n'
+COMMON = '[source]\nsettle = "0s"\n{source}\n[profile]\ndeep = false\n[training]\nsearch = 0\n'
 HANDBOOK = (
     COMMON.format(source='expect_every = "1d"')
     + """

@@ -2,6 +2,7 @@ import jobs
 import polars as pl
 import pytest
 
+from fraudjob.findings import verdict_of
 from fraudjob.job import closing
 from fraudjob.job.cycle import cycle
 from fraudjob.monitor import Counts, Reference
@@ -22,7 +23,7 @@ def test_results_come_once_scored_rows_mature(card_job, card_rows):
     assert health.performance.expectation.rows == pytest.approx(young, abs=5)
     assert health.usual_rows.name == "Thursday"
     assert health.history[-1].psi == health.drift.score.psi
-    assert (health.findings, health.retrain_reason) == ([], None)
+    assert (verdict_of(health.findings), health.retrain_reason) == ("ok", None)
 
 
 def test_lasting_drift_is_told_once_and_then_asks_for_retraining(card_job, card_rows):
