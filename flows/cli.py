@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Group, Parameter
@@ -56,10 +56,12 @@ def _app() -> App:
 
 def execute(arguments: Sequence[str]) -> int:
     """Carry out one command line, and return its exit status."""
+    as_json = "--json" in arguments
     try:
         answer = _answer(arguments)
+        return _print(answer, as_json=as_json) if answer else 0
     except KeyboardInterrupt:
-        answer = _refusal("Interrupted. The next run finishes the work.", _INTERRUPTED)
+        answer = _refusal("Interrupted.", _INTERRUPTED)
     except Exception as error:
         from .terminal import debugging
 
@@ -67,10 +69,7 @@ def execute(arguments: Sequence[str]) -> int:
             raise
         status = error.exit_status if isinstance(error, FraudjobError) else 1
         answer = _refusal(explain(error), status)
-    if answer is None:
-        return 0
-    _print(answer, as_json="--json" in arguments)
-    return answer.exit_status
+    return _print(answer, as_json=as_json)
 
 
 def _answer(arguments: Sequence[str]) -> Answer | None:
@@ -99,17 +98,23 @@ def _refusal(message: str, exit_status: int) -> Answer:
     return Answer({"error": message, "exit_status": exit_status}, "", exit_status)
 
 
-def _print(answer: Answer, *, as_json: bool) -> None:
+def _print(answer: Answer, *, as_json: bool) -> int:
     from pydantic_core import to_json
 
-    from .terminal import printable
+    from .terminal import printable, say
 
-    # The work is done, so a reader that has gone away (`| head`) changes nothing.
-    with suppress(BrokenPipeError):
-        if as_json:
-            print(to_json(answer.data, indent=2, ensure_ascii=True).decode(), flush=True)
-        elif answer.text:
-            print(printable(answer.text), flush=True)
+    text = printable(answer.text)
+    if as_json:
+        text = to_json(answer.data, indent=2, ensure_ascii=True).decode()
+    try:
+        if text:
+            print(text, flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit tries again
+        if not isinstance(error, BrokenPipeError):  # as after `| head`, which has all it wants
+            say(f"fraudjob: The result could not be printed: {error.strerror}.")
+            return answer.exit_status or 1
+    return answer.exit_status
 
 
 def main() -> NoReturn:

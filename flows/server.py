@@ -46,6 +46,13 @@ _SERVER = {
     "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
 }
+_THROWAWAY = {
+    "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+    "PREFECT_SERVER_UI_ENABLED": "false",
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "false",
+}
 
 
 @dataclass(frozen=True)
@@ -78,15 +85,13 @@ def started(home: Path, login: str, *, port: int = 0, throwaway: bool = False) -
         "PREFECT_SERVER_API_AUTH_STRING": login,
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
     }
-    if throwaway:
-        own["PREFECT_SERVER_DATABASE_MIGRATE_ON_START"] = "false"
     command = [sys.executable, "-P", "-m", f"{__package__}.server_process", str(port)]
     with (
         (home / "server.log").open("w") as log,
         subprocess.Popen(
             command + ["--throwaway"] * throwaway,
             cwd=home,
-            env=inherited | _SERVER | own,
+            env=inherited | _SERVER | own | (_THROWAWAY if throwaway else {}),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,

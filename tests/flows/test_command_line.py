@@ -5,6 +5,7 @@ import pty
 import subprocess
 import sys
 from datetime import UTC, datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -82,6 +83,13 @@ def test_an_unexpected_error_shows_neither_traceback_nor_cell(in_process, scores
     ended = in_process("evaluate", scores, "--label", "bad", "--score", "p", "--json")
     assert ended.returncode == 1 and "InvalidOperationError" in json.loads(ended.stdout)["error"]
     assert "Jane" not in ended.stdout + ended.stderr and "Traceback" not in ended.stderr
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_result_that_cannot_be_printed_is_a_failure(fraudjob, trained):
+    redirect = ("sh", "-c", 'exec "$@" >/dev/full', "sh")
+    ended = fraudjob("status", "--job", trained, before=redirect, env={"PYTHONUNBUFFERED": ""})
+    assert ended.returncode == 1 and ended.stderr.endswith("No space left on device.\n")
 
 
 def test_evaluate_as_text_json_and_report(in_process, scores):
