@@ -8,7 +8,7 @@ import sklearn.linear_model  # noqa: F401
 import xgboost  # noqa: F401
 
 from fraudjob import metrics
-from fraudjob.report.page import _environment
+from fraudjob.report.rendering import _environment
 
 metrics.ranking(np.array([0, 1]), np.array([0.1, 0.9]))  # sets numba up
 for name in _environment().list_templates(["html", "txt"]):

@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 from fraudjob.columns import OWN_PREFIX, ColumnType
 from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask_cell
 
-Floats = NDArray[np.float64]
-
 # The smallest card number: 13 digits, the first of them a 2. Times in milliseconds stay below it.
 LONGEST_NUMBER = 2e12
 
@@ -40,13 +38,9 @@ def nameable(counts: Iterable[tuple[str, int]], rows: int) -> dict[str, str]:
     return {level: mask_cell(level) for _, level in common}
 
 
-def level_counts(levels: pl.Series) -> pl.DataFrame:
-    """Columns "level" and "count", for the filled cells."""
-    return levels.drop_nulls().cast(pl.String).alias("level").value_counts()
-
-
 def common_levels(levels: pl.Series) -> list[tuple[str, int]]:
-    return level_counts(levels).filter(pl.col("count") >= LEAST_ROWS_TO_NAME).rows()
+    counts = levels.drop_nulls().cast(pl.String).alias("level").value_counts()
+    return counts.filter(pl.col("count") >= LEAST_ROWS_TO_NAME).rows()
 
 
 def rounded(value: float, digits: int = 6) -> float:

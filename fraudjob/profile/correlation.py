@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fraudjob.metrics import bin_counts, freeze_bins
+from fraudjob.metrics.arrays import Floats
 from fraudjob.metrics.jit import frozen, kernel
 from fraudjob.privacy import LEAST_ROWS_TO_NAME
-from fraudjob.profile.cells import Floats
 
 _BLANK = 255
 _STEPS = 120  # a step can bring two edges, and all the bins must fit below _BLANK

@@ -8,10 +8,11 @@ import polars as pl
 
 from fraudjob.columns import ColumnType
 from fraudjob.metrics import bin_counts, freeze_bins, psi, psi_p_value, ranking
+from fraudjob.metrics.arrays import Floats
 from fraudjob.privacy import LEAST_ROWS_TO_NAME
 from fraudjob.profile.axes import choose_axis, inner_edges, quantile
 from fraudjob.profile.briefs import LEVELS_KEPT, basics
-from fraudjob.profile.cells import Floats, nameable, rounded, showable
+from fraudjob.profile.cells import nameable, rounded, showable
 from fraudjob.profile.classes import NEGATIVE, POSITIVE, UNKNOWN, Classes, count_by, group_of
 from fraudjob.profile.correlation import Ranks, ranks_of
 from fraudjob.profile.hints import Rhythm, rhythm_of

@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from fraudjob.columns import TIME, ColumnType
+from fraudjob.metrics.arrays import Floats
 from fraudjob.metrics.jit import thread_map
 from fraudjob.profile import repeats, timeline, views
-from fraudjob.profile.cells import Floats, showable, users_columns
+from fraudjob.profile.cells import showable, users_columns
 from fraudjob.profile.classes import Classes, classes_of, group_of
 from fraudjob.profile.correlation import correlate, map_order, strongest_pairs
 from fraudjob.profile.describe import describe

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 import tomlkit
 
+from fraudjob.metrics.arrays import Floats
 from fraudjob.profile.axes import quantile
-from fraudjob.profile.cells import Floats
 from fraudjob.summary.profile import Hint
 
 _PERIODS = {

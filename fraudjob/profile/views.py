@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fraudjob.metrics.arrays import Floats
 from fraudjob.profile.axes import quantile, scaled
-from fraudjob.profile.cells import Floats, rounded, sample_of, showable
+from fraudjob.profile.cells import rounded, sample_of, showable
 from fraudjob.profile.classes import POSITIVE, Classes
 from fraudjob.summary.profile import Axis, Density, Histogram, Projection
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from fraudjob.report.formats import percent
-from fraudjob.report.page import render
 from fraudjob.report.plot import Chart, Series, Tone, axis
+from fraudjob.report.rendering import render
 from fraudjob.summary.compare import Candidate, Comparison
 
 _TONES: tuple[Tone, ...] = ("blue", "orange", "green", "grey")
@@ -27,21 +27,22 @@ def render_comparison(comparison: Comparison) -> str:
 
 def _curves(own: Candidate, group: Sequence[Candidate]) -> list[Chart]:
     """A few to a chart, each time against the job's own, so that the lines can be told apart."""
+    if not own.curves:
+        return []
+    baseline = Series(own.curves.recall, own.curves.precision, "The job's own", "ink")
     drawn = [(each.name, each.curves) for each in group if each.curves]
     charts = []
-    for start in range(0, len(drawn) if own.curves else 0, len(_TONES)):
+    for start in range(0, len(drawn), len(_TONES)):
         some = drawn[start : start + len(_TONES)]
         series = [
             Series(curve.recall, curve.precision, name, tone, dashed=bool(at % 2))
             for at, ((name, curve), tone) in enumerate(zip(some, _TONES, strict=False))
         ]
-        if own.curves:
-            series.append(Series(own.curves.recall, own.curves.precision, "The job's own", "ink"))
         alt = (
             f"Precision against recall for {', '.join(name for name, _ in some)} and the job's own"
         )
         x, y = axis(0, 1, "Recall", percent), axis(0, 1, "Precision", percent)
-        charts.append(Chart(alt, x, y, series, height=290))
+        charts.append(Chart(alt, x, y, [*series, baseline], height=290))
     return charts
 
 

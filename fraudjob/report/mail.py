@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 
 import css_inline
 
-from fraudjob.report.page import render, svg
 from fraudjob.report.plot import Chart, png
+from fraudjob.report.rendering import render, svg
 from fraudjob.report.screen import findings_text, first_screen, opening, title
 from fraudjob.settings import Email
 from fraudjob.summary.run import Summary

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from fraudjob.privacy import mask
 from fraudjob.report.curves import chosen_cut, decision_charts
 from fraudjob.report.mail import compose
-from fraudjob.report.page import render
+from fraudjob.report.profile import DRAW
+from fraudjob.report.rendering import render
 from fraudjob.report.screen import screen, title
 from fraudjob.report.trends import history_charts, results_charts, run_charts, timeline
 from fraudjob.report.wording import WORDS, Words
@@ -42,7 +43,7 @@ def render_run(summary: Summary, *, queue_csv: bytes | None = None) -> Rendered:
         "report/run.html",
         trends=performance and results_charts(performance.periods, words, summary.model),
         settings=_settings(summary.settings),
-        draw=_profile_drawing(summary),
+        draw=DRAW,
         deep_profile=_link(summary.deep_profile, posixpath.dirname(summary.report)),
         **context,
     )
@@ -109,11 +110,3 @@ def _settings(settings: dict[str, Any]) -> list[tuple[str, str]]:
     tables = {f"[{name}]": table for name, table in settings.items() if isinstance(table, dict)}
     top = {key: value for key, value in settings.items() if not isinstance(value, dict)}
     return [(name, line(table)) for name, table in ({"Job": top} | tables).items()]
-
-
-def _profile_drawing(summary: Summary) -> object:
-    if summary.profile is None and not any(file.profile for file in summary.files):
-        return None
-    from fraudjob.report.profile import FILTERS
-
-    return FILTERS

@@ -43,7 +43,7 @@ class Series(NamedTuple):
     y: Sequence[float | None]
     label: str = ""  # named in the legend unless empty
     tone: Tone = "blue"
-    kind: Literal["line", "dots", "cloud", "steps", "bars"] = "line"
+    kind: Literal["line", "dots", "steps", "bars"] = "line"
     dashed: bool = False
     spread: Sequence[tuple[float, float] | None] = ()  # whiskers, for dots
 

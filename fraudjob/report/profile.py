@@ -1,13 +1,13 @@
 """The page of `fraudjob profile`, and what the profile's templates draw with."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from fraudjob.report import profile_charts as charts
 from fraudjob.report import profile_grids as grids
 from fraudjob.report.formats import clip, count
-from fraudjob.report.page import render
+from fraudjob.report.rendering import render
 from fraudjob.report.wording import WORDS
 from fraudjob.summary.profile import ColumnProfile, FileProfile, Profile
 
@@ -22,7 +22,7 @@ def render_profile(profile: FileProfile, *, deep_link: str | None = None) -> str
         profile=profile,
         deep_link=deep_link,
         words=WORDS[None],
-        draw=FILTERS,
+        draw=DRAW,
         most_listed=_MOST_LISTED,
     )
 
@@ -54,7 +54,7 @@ def sorted_means(profile: Profile, most: int) -> list[tuple[ColumnProfile, float
     ]
 
 
-FILTERS: dict[str, Callable[..., Any]] = {
+DRAW: dict[str, Any] = {"LEAST_ROWS_FOR_RATE": charts.LEAST_ROWS_FOR_RATE} | {
     function.__name__: function
     for function in (
         *(listed, telling_first, sorted_means),

@@ -11,6 +11,8 @@ from fraudjob.report.wording import Words
 from fraudjob.summary import profile as records
 from fraudjob.summary.profile import ColumnProfile, Group, Hour, Period, Profile
 
+# One positive in three rows would set the scale for all the rest.
+LEAST_ROWS_FOR_RATE = 20
 _HEIGHT = 190
 _SPIKE = 4
 _ROOM = 280  # pixels, for the labels of an x axis
@@ -49,20 +51,7 @@ def histogram(column: ColumnProfile, words: Words) -> Chart | None:
         return None
     x, steps = value_axis(found.axis), len(found.rows)
     edges = [x.low + (x.high - x.low) * step / steps for step in range(steps + 1)]
-    if sum(found.negatives) and sum(found.positives):
-        series = [
-            Series(edges, _shares(found.negatives), words.good, "blue", "steps"),
-            Series(
-                edges,
-                _shares(found.positives),
-                words.positives.capitalize(),
-                "orange",
-                "steps",
-                True,
-            ),
-        ]
-    else:
-        series = [Series(edges, _shares(found.rows), kind="bars")]
+    series = _by_class(edges, found.rows, found.negatives, found.positives, words)
     alt = f"Share of rows by value; the median is {compact(column.quantiles['50'])}"
     heights = [max(line.y[step] or 0 for line in series) for step in range(steps)]
     *_, second, tallest = sorted([0, *heights])
@@ -101,17 +90,8 @@ def hours(profile: Profile, words: Words) -> Chart | None:
         return None
     found = {hour.hour: hour for hour in profile.by_hour}
     day_long = [found.get(hour, Group(rows=0)) for hour in range(24)]
-    edges = range(25)
     negatives, positives = [h.negatives for h in day_long], [h.positives for h in day_long]
-    if sum(negatives) and sum(positives):
-        series = [
-            Series(edges, _shares(negatives), words.good, "blue", "steps"),
-            Series(
-                edges, _shares(positives), words.positives.capitalize(), "orange", "steps", True
-            ),
-        ]
-    else:
-        series = [Series(edges, _shares([hour.rows for hour in day_long]), kind="bars")]
+    series = _by_class(range(25), [h.rows for h in day_long], negatives, positives, words)
     y = _from_zero(series, shares=True)
     return Chart("Share of rows in each hour of the day", _clock(), y, series, height=_HEIGHT)
 
@@ -134,8 +114,7 @@ def _rate(
 ) -> Chart | None:
     if not profile.positives or not groups:
         return None
-    # One positive in three rows would set the scale for all the rest.
-    rates = [group.rate if group.labelled >= 20 else None for group in groups]
+    rates = [group.rate if group.labelled >= LEAST_ROWS_FOR_RATE else None for group in groups]
     if not any(rates):
         return None
     series = [
@@ -164,6 +143,22 @@ def _amounts(
     if not series:
         return None
     return Chart(f"Median amount {by}", x, _from_zero(series), series, height=_HEIGHT)
+
+
+def _by_class(
+    edges: Sequence[float],
+    rows: list[int],
+    negatives: list[int],
+    positives: list[int],
+    words: Words,
+) -> list[Series]:
+    """Each class's shares in the bins or, unless there are both, those of all rows."""
+    if not (sum(negatives) and sum(positives)):
+        return [Series(edges, _shares(rows), kind="bars")]
+    return [
+        Series(edges, _shares(negatives), words.good, "blue", "steps"),
+        Series(edges, _shares(positives), words.positives.capitalize(), "orange", "steps", True),
+    ]
 
 
 def _shares(counts: Sequence[int]) -> list[float]:

@@ -8,8 +8,8 @@ from playwright.sync_api import sync_playwright
 
 from fraudjob.columns import LABEL, TIME
 from fraudjob.profile import brief, profile
-from fraudjob.report.page import render
-from fraudjob.report.profile import FILTERS, render_profile
+from fraudjob.report.profile import DRAW, render_profile
+from fraudjob.report.rendering import render
 from fraudjob.report.wording import WORDS
 from fraudjob.settings import Profiling
 from fraudjob.summary.profile import FileProfile
@@ -37,7 +37,7 @@ def table(rows, names):
 def parts(rows, types):
     """The page of its own, and the two parts of a run's report."""
     found = profile(rows, types, amount=next(iter(types), None), options=Profiling())
-    slot = {"words": WORDS["cards"], "draw": FILTERS}
+    slot = {"words": WORDS["cards"], "draw": DRAW}
     return (
         render_profile(FileProfile(**dict(found), file=NAMES[0])),
         render("profile/full.html", profile=found, **slot),
