@@ -104,7 +104,7 @@ def written(cells: pl.Series, order: Order | None, zone: str = "UTC") -> pl.Seri
     return times.zip_with(aware, to_utc(times, zone))
 
 
-def counted(values: pl.Series, format: str, zone: str = "UTC") -> pl.Series:
+def from_counts(values: pl.Series, format: str, zone: str = "UTC") -> pl.Series:
     """Dates that are numbers, in one of the formats in COUNTS."""
     if format in _DIGITS:
         text = as_text(values) + _DIGITS[format]
@@ -131,7 +131,7 @@ def count_format(values: pl.Series) -> str | None:
     digits = [name for name in _DIGITS if len(name) == len(f"{middle:.0f}")]
     epochs = [name for name, micro in _EPOCHS.items() if 3e14 < middle * micro < 5e15]
     for format in [*digits, *epochs, "serial"]:
-        years = counted(values, format).dt.year().fill_null(0)
+        years = from_counts(values, format).dt.year().fill_null(0)
         if years.is_between(1920, date.today().year + 40).sum() >= 0.98 * len(values):
             return format
     return None
@@ -146,7 +146,7 @@ def read_dates(cells: pl.Series, field: Field, zone: str) -> tuple[pl.Series, pl
         numbers, _ = read_numbers(cells, Field(type="number", decimal=field.decimal))
         if field.format in ("epoch_us", "epoch_ns", "yyyymmddhhmmss"):  # as long as card numbers
             numbers = cells.cast(pl.Float64, strict=False)
-        times, cells = counted(numbers, field.format, zone), as_text(cells)
+        times, cells = from_counts(numbers, field.format, zone), as_text(cells)
     else:
         cells = as_text(cells)
         times = _by_pattern(cells, field, zone)

@@ -25,6 +25,7 @@ from fraudjob.settings import Source
 _GZIP, _ZIP, _OLD_WORKBOOK = b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06"), b"\xd0\xcf\x11\xe0"
 _FOREIGN = {
     rb"%PDF": "a PDF",
+    rb"(?:[^\0]\0){4}|(?:\0[^\0]){4}": "not text, or is UTF-16 without its byte-order mark",
     rb"\x89PNG|\xff\xd8\xff": "an image",
     rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd": "an archive of another kind",
     rb"(?s).{257}ustar": "a tar archive",

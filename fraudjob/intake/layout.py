@@ -28,7 +28,6 @@ _FOOTER = re.compile(
 
 @dataclass(frozen=True)
 class Layout:
-    header: int  # index of the row of names
     start: int  # index of the first row of data
     names: list[str]  # "" for a column with no name, which is not read
     hits: int  # names that the job knows
@@ -167,7 +166,7 @@ def find_layout(
         if not name and any(i < len(row) and row[i] for row in grid[start:]):
             notes.append(f"Column {i + 1} has no name, and was passed over.")
     hits = sum(name_key(name) in known for name in names if name)
-    return Layout(header, start, names, hits, notes + twice)
+    return Layout(start, names, hits, notes + twice)
 
 
 def footer_rows(tail: Sequence[Row], head: Sequence[Row], width: int, *, ended: bool = True) -> int:

@@ -14,7 +14,8 @@ from urllib.parse import quote, unquote, urlsplit
 
 import fsspec
 
-from fraudjob.errors import FraudjobError, SourceUnreachable, UsageError
+from fraudjob.errors import SourceUnreachable, UsageError
+from fraudjob.intake import sftp
 from fraudjob.intake.sources import SourceFile
 from fraudjob.settings import Source
 
@@ -35,7 +36,8 @@ def _connect(location: str, job_dir: Path, source: Source) -> tuple[Any, str]:
     options: dict[str, Any] = {"skip_instance_cache": True, "use_listings_cache": False}
     try:
         if _EXTRAS.get(scheme) == "sftp":
-            return _sftp(location, job_dir, source), unquote(urlsplit(location).path) or "/"
+            path = unquote(urlsplit(location).path) or "/"
+            return sftp.connect(location, job_dir, source, _TIMEOUT), path
         if scheme in _WEB:
             options |= _web_options(secure=scheme == "https")
         fsspec.get_filesystem_class(scheme)
@@ -64,70 +66,6 @@ def _web_options(*, secure: bool) -> dict[str, Any]:
         "ssl": ssl.create_default_context(),
         "simple_links": False,
     }
-
-
-def _sftp(location: str, job_dir: Path, source: Source) -> Any:
-    import paramiko
-    from fsspec.implementations.sftp import SFTPFileSystem
-
-    url = urlsplit(location)
-    known_hosts = job_dir / Path(source.known_hosts or "~/.ssh/known_hosts").expanduser()
-    password, key = (os.environ.get(f"FRAUDJOB_SFTP_{name}") for name in ("PASSWORD", "KEY"))
-    password = password or (unquote(url.password) if url.password else None)
-
-    class Refuse(paramiko.MissingHostKeyPolicy):  # type: ignore[misc]
-        def missing_host_key(self, client: Any, hostname: str, key: Any) -> None:
-            client.close()
-            raise FraudjobError(
-                f"The host key of {hostname} ({key.fingerprint}) is not in {known_hosts}. Check it "
-                "with the server's owner and add it there, or set known_hosts under [source]."
-            )
-
-    class Checked(SFTPFileSystem):  # type: ignore[misc]
-        """fsspec's own loads no known hosts, so it trusts any server or none."""
-
-        cachable = False
-
-        def _connect(self) -> None:
-            self.client = paramiko.SSHClient()
-            if known_hosts.is_file():
-                self.client.load_system_host_keys(str(known_hosts))
-            self.client.set_missing_host_key_policy(Refuse())
-            try:
-                self.client.connect(self.host, **self.ssh_kwargs)
-            except paramiko.BadHostKeyException:
-                raise FraudjobError(
-                    f"The host key of {self.host} is not the one in {known_hosts}, so nothing was "
-                    "sent. Ask the server's owner whether it has changed."
-                ) from None
-            except paramiko.AuthenticationException:  # trying again could lock the account
-                raise FraudjobError(
-                    f"{self.host} refused the login. "
-                    "Set FRAUDJOB_SFTP_PASSWORD or FRAUDJOB_SFTP_KEY."
-                ) from None
-            self.ftp = self.client.open_sftp()
-            self.ftp.get_channel().settimeout(_TIMEOUT)
-
-        def _open(self, path: str, mode: str = "rb", **options: Any) -> Any:
-            file = self.ftp.open(path, mode)
-            if mode == "rb":
-                file.prefetch(max_concurrent_requests=64)  # or each 32 KB takes a round trip
-            return file
-
-        def __del__(self) -> None:
-            if hasattr(self, "client"):
-                self.client.close()
-
-    return Checked(
-        url.hostname,
-        port=url.port or 22,
-        username=unquote(url.username) if url.username else None,
-        password=password,
-        key_filename=key,
-        look_for_keys=not (password or key),
-        allow_agent=not (password or key),
-        timeout=_TIMEOUT,
-    )
 
 
 def _modified(info: dict[str, Any]) -> float | None:

@@ -15,7 +15,15 @@ from fraudjob.findings import Finding
 from fraudjob.intake.columnar import open_frame
 from fraudjob.intake.convert import convert
 from fraudjob.intake.formats import open_table, refusing
-from fraudjob.intake.schema import Schema, inputs_with_roles, name_key, named_in, respell, spellings
+from fraudjob.intake.schema import (
+    Schema,
+    find_name,
+    inputs_with_roles,
+    name_key,
+    named_in,
+    respell,
+    spellings,
+)
 from fraudjob.intake.survey import survey
 from fraudjob.intake.table import BATCH_ROWS, Chunk, Table
 from fraudjob.settings import Settings
@@ -31,6 +39,13 @@ class Batch:
     schema: Schema
     header: list[str]
     notes: list[Finding]
+
+
+def add_unreadable(total: dict[str, tuple[int, int]], batch: Batch) -> None:
+    """Batches come in order, so the first line that `total` has for a column stands."""
+    for name, (count, line) in batch.unreadable.items():
+        before, first = total.get(name, (0, line))
+        total[name] = before + count, first
 
 
 def read_rows(
@@ -69,25 +84,19 @@ def batches(
         for part in _parts(chunk, size):
             typed = convert(part, fields, settings, labels=role == "labels")
             count += len(part.cells) + len(part.rejects)
-            found = [
-                Finding(level="info", kind="layout", message=f"{name}: {note}", file=name)
-                for note in notes
-            ]
-            found += [
-                Finding(
-                    level="info",
-                    kind="infinite",
-                    message=f'{name}: "{column}" holds infinity, which is read as missing.',
-                    file=name,
-                    column=column,
-                )
-                for column in typed.infinite
-            ]
-            notes = []
+            found, notes = list(_findings(name, notes, typed.infinite)), []
             grown = schema | fields
             yield Batch(typed.rows, typed.rejects, typed.unreadable, grown, table.names, found)
     if not count and role == "events":
         raise FileRefused("it has a header and no rows. Export it again if it should have some.")
+
+
+def _findings(name: str, notes: list[str], infinite: list[str]) -> Iterator[Finding]:
+    for note in notes:
+        yield Finding(level="info", kind="layout", message=f"{name}: {note}", file=name)
+    for column in infinite:
+        message = f'{name}: "{column}" holds infinity, which is read as missing.'
+        yield Finding(level="info", kind="infinite", message=message, file=name, column=column)
 
 
 def _assumptions(fields: Schema, before: Schema, settings: Settings) -> Iterator[str]:
@@ -149,9 +158,8 @@ def _check_header(names: list[str], settings: Settings, role: Role) -> None:
                 f'the {key} column "{name}" is not among its {len(names)} columns{hint}. '
                 f"Export it with that column, or correct {key} under [columns]."
             )
-    keys = {name_key(name) for name in names}
     for name in (columns.time, columns.label, columns.amount):
-        if name and name_key(f"{name} (2)") in keys:
+        if name and find_name(f"{name} (2)", names):
             raise FileRefused(f'two columns are headed "{name}". Rename or remove one of them.')
 
 
@@ -170,9 +178,6 @@ def _wanted(names: list[str], settings: Settings, role: Role) -> dict[str, Colum
     given.update(columns.types.items())
     given |= {columns.amount: "number", columns.weight: "number"}
     inputs = set(names if columns.features is None else columns.features) - set(columns.ignore)
-    inputs = inputs.union(inputs_with_roles(settings)) - {
-        columns.id,
-        columns.label,
-        columns.declined,
-    }
+    inputs.update(inputs_with_roles(settings))
+    inputs -= {columns.id, columns.label, columns.declined}
     return {name: given.get(name) for name in names if name in inputs} | dated

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -30,6 +30,10 @@ class Field(Record):
 Schema = dict[str, Field]
 
 
+def types_of(schema: Mapping[str, Field]) -> dict[str, ColumnType]:
+    return {name: field.type for name, field in schema.items()}
+
+
 def clean_name(header: str) -> str:
     """A header without stray spaces, which neither we nor polars can take for something else."""
     name = " ".join(re.sub("[\x00-\x1f\u200b\ufeff]", " ", header).split())
@@ -42,6 +46,11 @@ def clean_name(header: str) -> str:
 def name_key(name: str) -> str:
     """Equal for names that differ only in case, or in spaces and underscores between words."""
     return unicodedata.normalize("NFKC", clean_name(name)).casefold().replace(" ", "_")
+
+
+def find_name(name: str, names: Iterable[str]) -> str | None:
+    """The first of `names` that has the same key."""
+    return next((each for each in names if name_key(each) == name_key(name)), None)
 
 
 def inputs_with_roles(settings: Settings) -> list[str]:

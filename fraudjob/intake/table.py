@@ -26,6 +26,12 @@ def rejects_of(found: Iterable[tuple[int, str | None, str]] = ()) -> pl.DataFram
     return pl.DataFrame(list(found), schema=_REJECTS, orient="row")
 
 
+def first_reject(rejects: pl.DataFrame) -> str:
+    """Its place and cause, as in: line 17, column "time": the time is blank."""
+    line, column, cause = rejects.row(0)
+    return f'line {line}, column "{column}": {cause}' if column else f"line {line}: {cause}"
+
+
 @dataclass(frozen=True)
 class Chunk:
     cells: pl.DataFrame  # LINE, then the columns asked for

@@ -12,54 +12,56 @@ Opener = Callable[[], IO[bytes]]
 BLOCK = 16 * 2**20
 SMALL_BLOCK = 2 * 2**20
 _WINDOW = 2**16
+_LEAD_IN = 100  # bytes; a lone "£5" is too little to go by
+# An even length that ends on a separator or line end cuts no character in two.
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:..)*.[\0-/]")
 
 
 def _encoding(sample: bytes, encodings: list[str]) -> str:
+    """The first of the job's encodings in which charset-normalizer can read the sample."""
     from charset_normalizer import from_bytes
 
     # Its usual threshold is for prose, and takes a table full of currency signs for noise.
     matches = from_bytes(sample, cp_isolation=encodings, threshold=1, preemptive_behaviour=False)
     found = {codecs.lookup(name).name for match in matches for name in match.could_be_from_charset}
-    for encoding in encodings:
-        if encoding in found:
-            return encoding
-    raise FileRefused(
-        f"it is not text in {' or '.join(encodings)}, nor a workbook or Parquet. Save it as UTF-8, "
-        'or name its encoding under [source], as in encodings = ["gb18030"].'
-    )
+    if not (found := found.intersection(encodings)):
+        raise FileRefused(
+            f"it is not text in {' or '.join(encodings)}, nor a workbook or Parquet. Save it as "
+            'UTF-8, or name its encoding under [source], as in encodings = ["gb18030"].'
+        )
+    return min(found, key=encodings.index)
+
+
+def _sample(raw: bytes) -> bytes:
+    """From just before the first byte beyond ASCII, since all up to there reads alike."""
+    start = max(next(re.finditer(rb"[\x80-\xff]", raw)).start() - _LEAD_IN, 0)
+    sample = raw[start : start + _WINDOW]
+    whole = len(sample) == _WINDOW and _WHOLE_CHARACTERS.match(sample)
+    return whole[0] if whole else sample
 
 
 def _utf8(opener: Opener, encodings: list[str], size: int) -> Iterator[bytes]:
-    """Up to its first byte beyond ASCII a file reads the same in any encoding, so that decides."""
-    decoder = None
     with opener() as stream:
-        raw = stream.read(max(size, 4))
-        wide = b"\0" in raw[:2] or raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        while raw:
-            if decoder is None and (wide or not raw.isascii()):
-                raw += stream.read(_WINDOW)
-                if wide:
-                    sample = raw[: (raw.rfind(b"\n", 0, _WINDOW - 2) + 2) // 2 * 2 or _WINDOW]
-                else:
-                    first = next(re.finditer(rb"[\x80-\xff]", raw)).start()
-                    sample = raw[first : first + _WINDOW]
-                    # The last line may stop inside a character.
-                    sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r")) + 1] or sample
-                encoding = _encoding(sample, encodings)
-                decoder = codecs.getincrementaldecoder(encoding)()
-            if decoder:
-                try:
-                    raw = decoder.decode(raw).encode()
-                except UnicodeError as error:
-                    yield raw[: getattr(error, "start", 0)].decode(encoding, "ignore").encode()
-                    raise
+        while (raw := stream.read(size)) and raw.isascii():
             yield raw
+        if not raw:
+            return
+        raw += stream.read(_WINDOW)
+        encoding = _encoding(_sample(raw), encodings)
+        decoder = codecs.getincrementaldecoder(encoding)()
+        while raw:
+            try:
+                yield decoder.decode(raw).encode()
+            except UnicodeError as error:
+                # The lines before the fault, by which the reader can say where it is.
+                yield raw[: getattr(error, "start", 0)].decode(encoding, "ignore").encode()
+                raise
             raw = stream.read(size)
 
 
 def blocks(opener: Opener, encodings: list[str], size: int) -> Iterator[bytes]:
     """Every block ends a line, but for the last where the file does not."""
-    rest, done, first = b"", 0, True
+    rest, first = b"", True
     try:
         for raw in _utf8(opener, encodings, size):
             if first:
@@ -68,7 +70,6 @@ def blocks(opener: Opener, encodings: list[str], size: int) -> Iterator[bytes]:
             end = raw.rfind(b"\n") + 1 or raw.rfind(b"\r", 0, -1) + 1
             if end:
                 block, rest = b"".join((rest, memoryview(raw)[:end])), raw[end:]
-                done += len(block)
                 yield _one_line_end(block)
             elif len(rest := rest + raw) > MAX_LINE:
                 raise FileRefused(

@@ -9,18 +9,18 @@ import polars as pl
 from fraudjob.columns import LINE
 from fraudjob.errors import FileRefused, UsageError
 from fraudjob.intake.formats import open_table, refusing
-from fraudjob.intake.rows import Batch, batches
+from fraudjob.intake.rows import Batch, add_unreadable, batches
 from fraudjob.intake.schema import Schema, clean_name, name_key, spellings
-from fraudjob.intake.table import BATCH_ROWS
+from fraudjob.intake.table import BATCH_ROWS, first_reject
 from fraudjob.privacy import mask
 from fraudjob.settings import Columns, Settings, Source
 
-_ANY = Source()
+AS_FOUND = Source()  # no format setting: each is taken from the file
 
 
 def read_whole(
     path: Path,
-    source: Source = _ANY,
+    source: Source = AS_FOUND,
     *,
     columns: Sequence[str] | None = None,
     schema: Schema | None = None,
@@ -48,9 +48,7 @@ def read_whole(
     own = {n: rows[found[name_key(n)]] if name_key(n) in found else blank for n in names_out}
     unreadable: dict[str, tuple[int, int]] = {}
     for part in parts:
-        for name, (count, line) in part.unreadable.items():
-            before, first = unreadable.get(name, (0, line))
-            unreadable[name] = (before + count, first)
+        add_unreadable(unreadable, part)
     return replace(
         parts[-1],
         rows=pl.DataFrame(own),
@@ -62,7 +60,7 @@ def read_whole(
 
 def read_table(
     path: Path,
-    source: Source = _ANY,
+    source: Source = AS_FOUND,
     *,
     columns: Sequence[str] | None = None,
     schema: Schema | None = None,
@@ -71,9 +69,8 @@ def read_table(
     batch = read_whole(path, source, columns=columns, schema=schema)
     with refusing(path.name):
         if count := len(batch.rejects):
-            line, _, cause = batch.rejects.row(0)
             more = f" ({count - 1:,} more rows cannot be read either)" if count > 1 else ""
-            raise FileRefused(f"line {line}: {cause}{more}. Correct or remove the row.")
+            raise FileRefused(f"{first_reject(batch.rejects)}{more}. Correct or remove the row.")
         for name, (count, line) in batch.unreadable.items():
             raise FileRefused(
                 f'column "{name}": {count:,} of {len(batch.rows):,} values are not '

@@ -18,7 +18,7 @@ from fraudjob.job import reading
 from fraudjob.job.history import champion_model, labelled, schema_of
 from fraudjob.job.progress import track
 from fraudjob.job.repeats import lookalikes, settle_repeats
-from fraudjob.job.staging import Staged, latest, stage, types_of
+from fraudjob.job.staging import Staged, latest, stage
 from fraudjob.job.workspace import OpenJob
 from fraudjob.privacy import mask
 from fraudjob.store import events
@@ -80,7 +80,7 @@ def _event_order(staged: Staged) -> tuple[object, ...]:
 def _admit(job: OpenJob, staged: Staged) -> None:
     ledger, settings, schema = job.ledger, job.settings, schema_of(job)
     # An earlier file of this run may have fixed a type, or settled the order of day and month.
-    clash = not types_of(staged.schema).items() <= types_of(schema).items()
+    clash = not intake.types_of(staged.schema).items() <= intake.types_of(schema).items()
     if schema != staged.given and (staged.refusal or clash):
         staged = stage(job.state, settings, schema, staged.file)
     if staged.refusal:

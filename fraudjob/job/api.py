@@ -18,7 +18,6 @@ from fraudjob.features.history import SETTLED, History
 from fraudjob.features.inputs import uses_history
 from fraudjob.job.history import entity_history, misfit, schema_of, widen
 from fraudjob.job.scoresheet import AMOUNT, Scorer, sheet_writer
-from fraudjob.job.staging import add_unreadable
 from fraudjob.job.steer import version_number
 from fraudjob.job.workspace import OpenJob, open_job
 from fraudjob.model.reasons import FACTOR
@@ -91,7 +90,7 @@ def score_file(
                 write(scorer.sheet(batch.rows)[0])
                 scored += batch.rows.height
                 rejects.append(batch.rejects)
-                add_unreadable(unreadable, batch)
+                intake.add_unreadable(unreadable, batch)
             rejected = pl.concat(rejects)
             _check(path.name, scorer, batch.header, unreadable, scored)
             rejects_path = _write_rejects(path, out, rejected, scored, job.settings)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fraudjob.errors import FileRefused
 from fraudjob.findings import Finding
-from fraudjob.intake import Batch
+from fraudjob.intake import Batch, first_reject
 from fraudjob.monitor.wording import counted
 from fraudjob.privacy import mask
 
@@ -13,10 +13,9 @@ def flaws_of(path: Path, batch: Batch) -> list[Finding]:
     """They are told and not refused, unless no row is left."""
     flaws = []
     if batch.rejects.height:
-        line, _, cause = batch.rejects.row(0)
         message = (
             f"{path.name}: {counted(batch.rejects.height, 'row')} could not be read, and "
-            f"played no part (first on line {line}: {cause})."
+            f"played no part (first on {first_reject(batch.rejects)})."
         )
         if batch.rows.is_empty():
             raise FileRefused(mask(f"{message} No row is left."))

@@ -11,8 +11,8 @@ from fraudjob import intake
 from fraudjob.columns import LABEL, TIME, ColumnType
 from fraudjob.errors import UsageError
 from fraudjob.findings import Finding
-from fraudjob.intake.dates import count_format, counted
-from fraudjob.job import init_roles as roles
+from fraudjob.intake.dates import count_format, from_counts
+from fraudjob.job import roles
 from fraudjob.job.flaws import flaws_of
 from fraudjob.model.labels import label_column, quoted
 from fraudjob.privacy import mask
@@ -22,7 +22,6 @@ from fraudjob.settings import Profiling, Source
 from fraudjob.store.disk import write_whole
 from fraudjob.summary.profile import FileProfile
 
-_ANY = Source()
 _USUAL = Profiling()
 _ROWS_TO_GUESS_FROM = 100_000
 
@@ -36,7 +35,7 @@ def profile_file(
     amount: str | None = None,
     deep: bool = False,
     out: Path | None = None,
-    source: Source = _ANY,
+    source: Source = intake.AS_FOUND,
     options: Profiling = _USUAL,
 ) -> FileProfile:
     """The page goes to `out`, and the deep profile beside it or else into the current folder."""
@@ -90,9 +89,8 @@ def profile_file(
 
 
 def _spelt(name: str, rows: pl.DataFrame, path: Path) -> str:
-    for column in rows.columns:
-        if intake.name_key(column) == intake.name_key(name):
-            return column
+    if column := intake.find_name(name, rows.columns):
+        return column
     nearest = quoted(difflib.get_close_matches(name, rows.columns, n=3, cutoff=0))
     raise UsageError(mask(f'{path.name} has no column "{name}". The nearest are {nearest}.'))
 
@@ -122,4 +120,4 @@ def _times(rows: pl.DataFrame, name: str) -> tuple[pl.Series, str]:
         raise UsageError(mask(f'--time: column "{name}" does not hold times.'))
     form = count_format(numbers.drop_nulls().head(_ROWS_TO_GUESS_FROM))
     reading = "" if form else ", read as seconds since a midnight"
-    return counted(numbers, form or "seconds").alias(TIME), reading
+    return from_counts(numbers, form or "seconds").alias(TIME), reading

@@ -11,7 +11,7 @@ from fraudjob.findings import Finding
 from fraudjob.job.history import schema_of
 from fraudjob.job.progress import track
 from fraudjob.job.repeats import settle_repeats
-from fraudjob.job.staging import Staged, stage, types_of
+from fraudjob.job.staging import Staged, stage
 from fraudjob.job.workspace import OpenJob
 from fraudjob.settings import Settings
 from fraudjob.store import events
@@ -119,7 +119,7 @@ def _read_again(job: OpenJob, roles: dict[str, Any]) -> None:
 
 def _retype(job: OpenJob, files: Sequence[FileRecord], schema: intake.Schema) -> None:
     """For files whose originals retention has removed."""
-    wanted = events.dtypes(schema, types_of(schema))
+    wanted = events.dtypes(schema, intake.types_of(schema))
     for path in (path for file in files for path in events.parts(job.state, file)):
         rows = events.read(path)
         changed = []

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from fraudjob import intake
 from fraudjob.columns import ID, LINE, ORDER, REPORTED, ROW, STATUS, TIME
-from fraudjob.job.staging import Staged, date_file, types_of
+from fraudjob.job.staging import Staged, date_file
 from fraudjob.settings import Settings
 from fraudjob.store import events
 from fraudjob.store.records import FileRecord
@@ -151,7 +152,7 @@ def lookalikes(staged: Staged, history: Sequence[FileRecord], state: State) -> i
     near = [each for each in history if each.parts and each.meets(file.start, file.end)]
     if not near:
         return 0
-    types = types_of(staged.schema)
+    types = intake.types_of(staged.schema)
     columns = events.dtypes([TIME, *(name for name in staged.header if name in types)], types)
     row = pl.struct(pl.all()).hash()
     own, stored = (events.scan(state, files, columns).select(row) for files in ([file], near))

@@ -2,7 +2,7 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fraudjob import intake, monitor, profile
-from fraudjob.columns import LINE, REPORTED, ROW, STATUS, TIME, ColumnType
+from fraudjob.columns import LINE, REPORTED, ROW, STATUS, TIME
 from fraudjob.errors import FileRefused
 from fraudjob.findings import Finding
 from fraudjob.job.history import stored_types
@@ -49,10 +49,6 @@ class Staged:
         self.file = self.file.model_copy(update=changes)
 
 
-def types_of(schema: Mapping[str, intake.Field]) -> dict[str, ColumnType]:
-    return {name: column.type for name, column in schema.items()}
-
-
 def stage(state: State, settings: Settings, schema: intake.Schema, file: FileRecord) -> Staged:
     folder = f"{file.number}-{uuid.uuid4().hex[:8]}"
     staged = Staged(file, schema, schema)
@@ -69,7 +65,7 @@ def stage(state: State, settings: Settings, schema: intake.Schema, file: FileRec
             staged.rejects.append(batch.rejects)
             staged.notes += batch.notes
             staged.describe(typed, settings)
-            add_unreadable(staged.unreadable, batch)
+            intake.add_unreadable(staged.unreadable, batch)
             if STATUS in typed.columns:
                 found = typed[STATUS].drop_nulls().value_counts(sort=True)
                 statuses.update(dict(found.head(_MOST_STATUSES).iter_rows()))
@@ -86,12 +82,6 @@ def stage(state: State, settings: Settings, schema: intake.Schema, file: FileRec
     )
     date_file(staged, state)
     return staged
-
-
-def add_unreadable(total: dict[str, tuple[int, int]], batch: intake.Batch) -> None:
-    for name, (count, line) in batch.unreadable.items():
-        before, first = total.get(name, (0, line))
-        total[name] = before + count, first
 
 
 def date_file(staged: Staged, state: State) -> None:

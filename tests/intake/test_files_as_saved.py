@@ -176,6 +176,20 @@ def test_an_encoding_that_the_job_names(read):
         read(content)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("last", ["£5", "2\N{MULTIPLICATION SIGN}", "12°"])
+def test_the_only_cell_beyond_ascii_is_the_last(read, encoding, last):
+    content = "n,note\n" + "1,plain\n2,simple\n" * 5000 + f"3,{last}\n"
+    assert read(content.encode(encoding)).rows["note"][-1] == last
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("header", ["n,shop", "no,shop", "num,shop"])
+def test_a_long_file_of_wide_characters(read, encoding, header):
+    content = f"{header}\n" + "1,北京市朝阳区\n" * 20_000
+    assert read(content.encode(encoding)).rows["shop"].unique().to_list() == ["北京市朝阳区"]
+
+
 def test_two_encodings_in_one_file(read):
     content = ("n,shop\n" + "1,café\n" * 20_000).encode() + "2,café\n3,bar\n".encode("cp1252")
     with pytest.raises(FileRefused, match="line 20002: the text changes its encoding"):
@@ -196,6 +210,7 @@ def test_two_encodings_in_one_file(read):
         ("<!DOCTYPE html><p>Please log in", "web page"),
         ('[{"id": 1}]', "JSON array"),
         (CLEAN.encode("utf-16-le"), "not text"),
+        ("id,when\n1,2024-01-01\n".encode("utf-16-be"), "without its byte-order mark"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (parquet()[:-9], "cut short"),
         (workbook(Data=[HEADER])[:-30], "cut short"),

@@ -6,7 +6,7 @@ import pytest
 
 from fraudjob.errors import FileRefused, UsageError
 from fraudjob.job.init import init_job
-from fraudjob.job.init_labels import delay_from_rate
+from fraudjob.job.init.labels import delay_from_rate
 from fraudjob.settings import Source, load_settings
 
 START = datetime(2024, 1, 1)

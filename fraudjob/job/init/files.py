@@ -1,5 +1,6 @@
 """The files given to `init`: a first look, a reading under the proposed roles, and their copies."""
 
+import difflib
 import filecmp
 import shutil
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,7 @@ from fraudjob.columns import ID, LINE, REPORTED, STATUS, TIME
 from fraudjob.errors import FileRefused, UsageError
 from fraudjob.intake.formats import open_table, refusing
 from fraudjob.intake.sources import is_taken
+from fraudjob.model.labels import quoted
 from fraudjob.settings import Settings, Source
 
 _SAMPLE_CELLS = 6_000_000
@@ -27,11 +29,11 @@ class Files:
     events: list[Path]  # the widest first
     lists: list[Path]  # much narrower: they can only bring labels
     header: list[str]
-    empty: list[str]  # why each file without rows was passed over
+    refused: list[str]  # why each of the other files was passed over
 
 
 @dataclass(frozen=True)
-class Reading:
+class Contents:
     outline: pl.DataFrame  # every row's roles, with ID hashed, and CONTENT
     sample: pl.DataFrame  # evenly spread over the files
     schema: intake.Schema
@@ -85,7 +87,7 @@ def first_look(paths: Sequence[Path], settings: Settings) -> tuple[pl.DataFrame,
     raise refusals[0]
 
 
-def read_all(paths: Sequence[Path], settings: Settings, schema: intake.Schema) -> Reading:
+def read_all(paths: Sequence[Path], settings: Settings, schema: intake.Schema) -> Contents:
     outlines, notes, step = [], [], 1
     samples: list[pl.DataFrame] = []
     for path in paths:
@@ -103,15 +105,12 @@ def read_all(paths: Sequence[Path], settings: Settings, schema: intake.Schema) -
             if sum(each.height * each.width for each in samples) > _SAMPLE_CELLS:
                 samples, step = [each.gather_every(2) for each in samples], 2 * step
         if len(lost := pl.concat(rejects)):
-            line, column, cause = lost.row(0)
-            place = f'line {line}, column "{column}"' if column else f"line {line}"
-            notes.append(
-                f"{path.name}: {len(lost):,} of {rows:,} rows cannot be placed ({place}: {cause})."
-            )
+            first = intake.first_reject(lost)
+            notes.append(f"{path.name}: {len(lost):,} of {rows:,} rows cannot be placed ({first}).")
             if len(lost) > rows / 2:
                 raise FileRefused(f"{notes[-1]} Correct the file, or check --time and --id.")
     sample = pl.concat(samples, how="diagonal")
-    return Reading(pl.concat(outlines), sample, schema, list(dict.fromkeys(notes)))
+    return Contents(pl.concat(outlines), sample, schema, list(dict.fromkeys(notes)))
 
 
 def copy_into(folder: Path, paths: Sequence[Path]) -> None:
@@ -134,3 +133,12 @@ def _names(folder: Path, name: str) -> Iterator[Path]:
     stem, dot, suffixes = name.partition(".")
     yield folder / name
     yield from (folder / f"{stem}-{number}{dot}{suffixes}" for number in count(2))
+
+
+def named_column(name: str, header: Sequence[str], option: str) -> str | None:
+    if found := intake.find_name(name, header):
+        return found
+    if name.lower() in ("", "none"):
+        return None
+    nearest = difflib.get_close_matches(name, header, n=3, cutoff=0)
+    raise UsageError(f'--{option}: there is no column "{name}". The nearest are {quoted(nearest)}.')

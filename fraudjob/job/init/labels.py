@@ -1,16 +1,22 @@
 """What a new job's label values mean, and how long its labels take to arrive."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from fraudjob.columns import ID, LABEL, REPORTED, STATUS
+from fraudjob import intake
+from fraudjob.columns import ID, LABEL, REPORTED, STATUS, TIME
 from fraudjob.errors import UsageError
 from fraudjob.intake.cells import evaluate
+from fraudjob.job import roles
+from fraudjob.job.init.draft import Draft
+from fraudjob.job.init.files import Contents, named_column
 from fraudjob.model.labels import Meaning, meanings, quoted
-from fraudjob.settings import Labels
+from fraudjob.settings import Labels, format_duration
 
 LISTED = "__listed"  # on a list that has no label column, and so is of positives
 _MOST_VALUES = 50
@@ -109,3 +115,70 @@ def delay_from_reports(lags: pl.Series) -> timedelta | None:
     """The whole days within which 95% of the positives were reported."""
     seconds = lags.drop_nulls().dt.total_seconds().quantile(0.95, "higher")
     return None if seconds is None else timedelta(days=max(1, -(-seconds // 86400)))
+
+
+def read_lists(draft: Draft, paths: Sequence[Path], label: str | None) -> pl.DataFrame | None:
+    """Each listed id, hashed as in the outline, with what the lists say of it."""
+    if not paths:
+        return None
+    first = intake.read_whole(paths[0], draft.settings().source)
+    if not (key := draft.columns.get("id")) or not intake.find_name(key, first.header):
+        raise UsageError(
+            f"{paths[0].name} has other columns than the rest. If it lists labels, name the "
+            "column that it shares with them with --id; if not, leave it out."
+        )
+    if not draft.columns["label"]:
+        found = (
+            named_column(label, first.header, "label") if label else roles.guess_label(first.rows)
+        )
+        draft.columns["label"] = found
+    time = draft.columns["time"]
+    dates = [name for name, each in first.schema.items() if each.type == "date"]
+    dates = [name for name in dates if time and not intake.find_name(name, [time])]
+    if len(dates) == 1:
+        draft.labels["reported"] = dates[0]
+    draft.source["labels"] = "labels"
+    draft.said.append(f"Label lists: {quoted(path.name for path in paths)}, matched by id.")
+    parts = [
+        batch.rows.with_columns(pl.lit(STATUS not in batch.rows.columns).alias(LISTED))
+        for path in paths
+        for batch in intake.read_rows(path, path.name, draft.settings(), {}, role="labels")
+    ]
+    blank = pl.DataFrame(schema={STATUS: pl.String, REPORTED: pl.Datetime("us")})
+    listed = pl.concat([*parts, blank], how="diagonal").sort(REPORTED, maintain_order=True)
+    return listed.select(pl.col(ID).hash(), STATUS, REPORTED, LISTED).unique(ID, keep="last")
+
+
+def labelled(
+    draft: Draft, contents: Contents, listed: pl.DataFrame | None, positive: Sequence[str]
+) -> tuple[pl.DataFrame, dict[str, Meaning]]:
+    meant: dict[str, Meaning] = {}
+    if label := draft.columns["label"]:
+        counts = Counter[str]()
+        for frame in [contents.outline] if listed is None else [contents.outline, listed]:
+            counts.update(dict(frame[STATUS].drop_nulls().value_counts().iter_rows()))
+        meant = label_meanings(label, counts, positive, whole=listed is None)
+        for meaning in ("positive", "negative", "open", "unknown"):
+            if values := [status for status in meant if meant[status] == meaning]:
+                rows = sum(counts[status] for status in values)
+                draft.said.append(f'Label "{label}", {meaning}: {quoted(values)} ({rows:,} rows).')
+                draft.labels |= {} if meaning == "unknown" else {meaning: values}
+    return with_labels(contents.outline, listed, meant), meant
+
+
+def propose_delay(draft: Draft, outline: pl.DataFrame, delay: timedelta | None) -> None:
+    positive = (outline[LABEL] == 1).fill_null(False)
+    why = "as given"
+    if delay is None and REPORTED in outline.columns:
+        delay = delay_from_reports((outline[REPORTED] - outline[TIME]).filter(positive))
+        why = "within which 95% of the positives were reported"
+    if delay is None:
+        delay = delay_from_rate(outline[TIME], positive)
+        why = "since the positives thin out over that time at the end"
+        if not delay:
+            why = (
+                "since the positives do not thin out at the end. For a live feed, set it to how "
+                "long a label takes (--label-delay), which also lets known labels be features"
+            )
+    draft.labels["delay"] = delay
+    draft.said.append(f"Label delay: {format_duration(delay)}, {why}.")
