@@ -22,7 +22,7 @@ _KEY = _set("id uuid guid ref reference number num no nr key hash token")
 _EVENT = _set("transaction trans txn trx tx payment order auth event loan application contract")
 _PARTY = _set(
     "customer cust client user member borrower card cc pan account acct merchant terminal "
-    "device payee payer sender recipient beneficiary ip email"
+    "device payee payer sender recipient beneficiary ip email mid tid"
 )
 _OUTCOME = _set("fraud fraudulent chargeback default defaulted bad label target")
 _WEAK_OUTCOME = _set("class status outcome y")
@@ -42,6 +42,8 @@ _CODE = _set("code zip zipcode postcode mcc bin iin")
 _PROTECTED = _set("sex gender race ethnicity religion marital")
 _LOANS = _set("loan borrower default income debt dti installment instalment term fico mortgage")
 _CARDS = _set("fraud chargeback merchant terminal transaction txn tx card mcc device")
+_YES_OR_NO = _set("1 0 true false t f yes no y n")  # which could answer any question
+_MOST_STATUSES = 12
 
 
 def words(name: str) -> frozenset[str]:
@@ -64,7 +66,7 @@ def guess_label(rows: pl.DataFrame) -> str | None:
         named = words(cells.name)
         if not named & (_OUTCOME | _WEAK_OUTCOME) or named & _NOT_OUTCOME:
             continue
-        if cells.dtype.is_temporal() or not 2 <= cells.drop_nulls().n_unique() <= 12:
+        if cells.dtype.is_temporal() or not 2 <= cells.drop_nulls().n_unique() <= _MOST_STATUSES:
             continue
         values = statuses(cells).drop_nulls().unique()
         meant = list(meanings(dict.fromkeys(values, 1), Labels()).values())
@@ -81,6 +83,19 @@ def guess_label(rows: pl.DataFrame) -> str | None:
     if len(best) > 1:
         raise UsageError(f"The label could be any of {quoted(best)}. Name it with --label.")
     return best[0] if best else None
+
+
+def guess_status(rows: pl.DataFrame) -> str | None:
+    """Of a label list, whose reversals would count as positives if this column went unread."""
+    if label := guess_label(rows):
+        return label
+    for cells in rows:
+        if cells.dtype == pl.String and cells.n_unique() <= _MOST_STATUSES:
+            worded = set(statuses(cells).drop_nulls()) - _YES_OR_NO
+            meant = set(meanings(dict.fromkeys(worded, 1), Labels()).values())
+            if "positive" in meant and meant & {"negative", "open"}:
+                return cells.name
+    return None
 
 
 def ask_for_label(rows: pl.DataFrame) -> UsageError:

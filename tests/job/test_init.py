@@ -79,6 +79,21 @@ def test_a_chargeback_list_gives_the_labels_and_their_delay(init, tmp_path):
     assert (tmp_path / "my job/labels/export-0.csv").exists()
 
 
+def test_a_list_with_reversals_has_its_status_read(init):
+    frame = cards()
+    cases = frame.filter(isFraud=1).select(
+        "transactionId",
+        secure=pl.when(pl.int_range(pl.len()) % 2 == 0).then(pl.lit("yes")).otherwise(pl.lit("no")),
+        case=pl.when(pl.int_range(pl.len()) < 2)
+        .then(pl.lit("Reversed"))
+        .otherwise(pl.lit("Chargeback")),
+    )
+    settings, _ = init(cases, frame.drop("isFraud").rename({"customer_id": "MID"}))
+    assert (settings.columns.label, settings.columns.ignore) == ("case", [])
+    assert (settings.labels.positive, settings.labels.negative) == (["chargeback"], ["reversed"])
+    assert settings.columns.entities == ["MID"]
+
+
 def test_row_numbers_that_start_again_in_each_file_are_no_id(init):
     assert init(cards(100, 1), cards(100, 2))[0].columns.id is None
 

@@ -69,7 +69,8 @@ def with_labels(
         return rows.with_columns(label.alias(LABEL))
     rows = rows.drop(REPORTED, strict=False).join(listed, on=ID, how="left", maintain_order="left")
     rows = rows.with_columns(pl.coalesce(f"{STATUS}_right", STATUS).alias(STATUS))
-    if listed[LISTED].any():
+    # As in a run, statuses that are mostly positive are a list of positives with a few reversals.
+    if listed[LISTED].any() or listed.select(label.sum()).item() > len(listed) / 2:
         label = pl.when(LISTED).then(1).when(pl.col(STATUS).is_null()).then(0).otherwise(label)
     return rows.with_columns(label.cast(pl.Int8).alias(LABEL)).drop(f"{STATUS}_right", LISTED)
 
@@ -129,7 +130,7 @@ def read_lists(draft: Draft, paths: Sequence[Path], label: str | None) -> pl.Dat
         )
     if not draft.columns["label"]:
         found = (
-            named_column(label, first.header, "label") if label else roles.guess_label(first.rows)
+            named_column(label, first.header, "label") if label else roles.guess_status(first.rows)
         )
         draft.columns["label"] = found
     time = draft.columns["time"]
