@@ -14,7 +14,7 @@ _MOST_FINDINGS = 8
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 # A quoted name, such as "No. of cards", may hold a full stop that ends nothing.
 _SENTENCE = re.compile(r'(?:"[^"]*+"|[^"])*?[.!?](?=\s|$)')
-_CLAUSE = re.compile(r'(?:"[^"]*+"|[^"]){20,}?[:;](?=\s)')
+_CLAUSE = re.compile(r'(?:"[^"]*+"|\([^)]*+\)|[^"(]){20,}?[:;](?=\s)')
 _LONGEST_CAUSE = 160
 
 
@@ -114,6 +114,9 @@ def _data(summary: Summary) -> str:
     if events := [file for file in new if file.role == "events"]:
         text = f"{plural(len(events), 'file')}, {plural(sum(f.rows for f in events), 'row')}"
         if usual := summary.health.usual_rows:
+            # What is usual is a count of new rows, and an export may bring the whole book again.
+            if any(file.repeated for file in events):
+                text += f", {count(sum(file.accepted for file in events))} new"
             text += f" (usual {usual.name}: {count(usual.low)} to {count(usual.high)})"
         parts.append(text)
     if labels := [file for file in new if file.role == "labels"]:

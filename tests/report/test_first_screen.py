@@ -42,6 +42,18 @@ def test_a_long_list_stays_out_of_the_headline():
     assert message in first_screen(summary)
 
 
+def test_a_semicolon_in_brackets_does_not_end_the_headline():
+    cause = '"card token: days since last seen" has drifted (PSI 0.32; under 0.10 is usual)'
+    message = f"{cause}, and 12 related inputs with it. Find out why."
+    summary = bare([Finding(level="attention", kind="drift", message=message)])
+    assert headline(summary).startswith(cause)
+
+
+def test_a_whole_book_is_set_against_the_usual_by_its_new_rows():
+    book = file().model_copy(update={"rows": 50_000, "accepted": 9_500, "repeated": 40_500})
+    assert "50,000 rows, 9,500 new (usual Wednesday" in first_screen(ordinary(files=[book]))
+
+
 def test_a_file_held_last_week_is_not_todays_data():
     text = first_screen(ordinary([HELD], files=[file(status="held", earlier=True)], queue=None))
     assert "Data     No new file; 1 file still held" in text
