@@ -21,6 +21,7 @@ SINCE, UNTIL = "__since", "__until"  # a spell in which a row was known to be po
 _ACTIVITY = ("count_1", "count_7", "count_30", "mean_1", "mean_7", "mean_30", "idle")
 _HABITS = ("to_median", "to_spread", "large_7", "large_14", "largest_7", "since_large")
 _RUNS = ("run", "run_began", "last_known", "last_good")
+DURATIONS = ("idle", "since_large", "run_began", "last_known", "last_good")  # in days
 _TICK = timedelta(microseconds=1)
 
 

@@ -32,14 +32,14 @@ _ACTIVITY = {
     "count_1": ("{e}: rows in 1 day", "{value} earlier rows for this {e} in 1 day"),
     "count_7": ("{e}: rows in 7 days", "{value} earlier rows for this {e} in 7 days"),
     "count_30": ("{e}: rows in 30 days", "{value} earlier rows for this {e} in 30 days"),
-    "idle": ("{e}: days since last seen", "{value} days since this {e} was last seen"),
+    "idle": ("{e}: days since last seen", "{value} since this {e} was last seen"),
 }
 _AGAINST_USUAL = {
     "to_mean": ("{e}: amount against its mean", "amount {value} times this {e}'s average"),
     "to_median": ("{e}: amount against its median", "amount {value} times this {e}'s usual"),
     "to_spread": (
         "{e}: amount against its spread",
-        "amount {value} interquartile ranges from this {e}'s usual",
+        "amount off this {e}'s usual by {value} times its spread",
     ),
 }
 _RECENT_AMOUNTS = {
@@ -54,7 +54,7 @@ _RECENT_AMOUNTS = {
     ),
     "since_large": (
         "{e}: days since a large amount",
-        "a large amount for this {e} {value} days ago",
+        "a large amount for this {e} {value} ago",
     ),
 }
 _KNOWN = {
@@ -81,12 +81,12 @@ _KNOWN = {
     "run": ("{e}: run of known {bad}s", "a run of {value} known {bad}s for this {e}"),
     "run_began": (
         "{e}: days since the run began",
-        "this {e}'s run of {bad}s began {value} days ago",
+        "this {e}'s run of {bad}s began {value} ago",
     ),
-    "last_known": ("{e}: days since a known {bad}", "a known {bad} for this {e} {value} days ago"),
+    "last_known": ("{e}: days since a known {bad}", "a known {bad} for this {e} {value} ago"),
     "last_good": (
         "{e}: days since the last good row",
-        "only {bad}s known for this {e} in the last {value} days",
+        "only {bad}s known for this {e} in the last {value}",
     ),
 }
 
@@ -154,7 +154,11 @@ def calendar_inputs(times: pl.DataFrame, settings: Settings) -> list[Input]:
         days=local.dt.day().n_unique(),
     ).row(0)
     cycles = {
-        "hour": ("hour of day", "at hour {value}", hours > 2 and span >= timedelta(hours=30)),
+        "hour": (
+            "hour of day",
+            "in the hour from {value}:00",
+            hours > 2 and span >= timedelta(hours=30),
+        ),
         "weekday": ("weekday", "on a {value}", days > 7 and span >= timedelta(days=13)),
     }
     return [

@@ -57,7 +57,7 @@ def summarise(
 ) -> Summary:
     ledger, run, files = job.ledger, job.run, _told(job)
     news = [file for file in files if not (file.old_news and file.in_history)]
-    of_files = [finding for file in news for finding in file.findings]
+    of_files = [finding for file in news for finding in _findings_of(job, file)]
     everything = [*of_files, *health.findings, *findings, *_still_refused(job)]
     # A new model is the first of the notes; trouble with one comes after trouble with the data.
     notes = [finding for finding in run.findings if finding.level == "info"]
@@ -87,6 +87,14 @@ def summarise(
             "deep_profile": run.deep_profile,
         }
     )
+
+
+def _findings_of(job: OpenJob, file: FileRecord) -> list[Finding]:
+    if not file.reported:
+        return file.findings
+    since = f"{file.name} is still held, since {job.settings.local(file.received):%Y-%m-%d}."
+    holds = (finding for finding in file.findings if finding.level == "held")
+    return [Finding(**dict(each) | {"message": f"{since} {each.message}"}) for each in holds]
 
 
 def _still_refused(job: OpenJob) -> list[Finding]:

@@ -97,10 +97,11 @@ def _gaps(job: OpenJob, known: Labelled) -> Iterator[Finding]:
         )
     lists = [file for file in job.ledger.history() if file.role == "labels"]
     reaches = sorted(filter(None, (file.clock or file.updates_end for file in lists)))[-20:]
-    usual = max((later - earlier for earlier, later in pairwise(reaches)), default=timedelta(0))
-    if known.reach and lag(known) > max(timedelta(days=2), 1.5 * usual):
+    usual = max((later - earlier for earlier, later in pairwise(reaches)), default=None)
+    if known.reach and lag(known) > max(timedelta(days=2), 1.5 * (usual or timedelta(0))):
         yield Finding(
-            level="attention",
+            # After a single list there is no telling how often they come.
+            level="attention" if usual or lag(known) > 2 * _STILL_NEWS else "info",
             kind="labels_late",
             message=f"The lists of positives are {lag(known).days} days behind: they reach rows to "
             f"{job.settings.local(known.reach):%Y-%m-%d}. Later rows stay unknown rather than "
@@ -129,10 +130,9 @@ def _unknowns(job: OpenJob, known: Labelled, coverage: LabelCoverage) -> Iterato
             "vintage has closed, since early closers are not typical. To use open loans, set "
             "labels.horizon.",
         )
-    # With no delay, every row that waits for its label would count.
-    if known.unknown and coverage.mature and job.settings.maturity:
+    if known.unknown and coverage.mature:
         yield Finding(
-            level="info",
+            level="attention" if fresh and known.unknown > 3 * coverage.mature else "info",
             kind="unknown_labels",
             message=f"{known.unknown:,} rows are old enough for a label and have no usable one. "
             "They are neither trained on nor measured.",

@@ -11,10 +11,11 @@ from fraudjob import intake
 from fraudjob.columns import DECLINED, ID, MODEL, REPORTED, ROW, STATUS, TIME, ColumnType
 from fraudjob.features.history import SETTLED, History
 from fraudjob.job.workspace import OpenJob
-from fraudjob.model.labels import Meaning, meanings
+from fraudjob.model.labels import meanings
 from fraudjob.model.maturity import Delivery, Labelled, resolve
 from fraudjob.model.scorer import Model
 from fraudjob.settings import Settings
+from fraudjob.statuses import Meaning
 from fraudjob.store import events, models
 from fraudjob.store.records import FileRecord
 from fraudjob.summary.model import ModelCard
@@ -116,24 +117,29 @@ def _load(job: OpenJob, since: datetime | None) -> Labelled:
     return resolve(
         events.with_arrival(rows, files).collect(),
         updates,
-        _deliveries(history, found),
+        _deliveries(history, found, job.settings.kind),
         found,
         job.settings,
         job.clock,
     )
 
 
-def _deliveries(history: Sequence[FileRecord], found: dict[str, Meaning]) -> list[Delivery]:
+def _deliveries(
+    history: Sequence[FileRecord], found: dict[str, Meaning], kind: str
+) -> list[Delivery]:
     """Label files that hold mostly positives are lists of positives, with a few reversals."""
     counts = Counter[Meaning]()
     for file in history:
         for status, count in file.statuses.items() if file.role == "labels" else ():
             counts[found[status]] += count
         counts["positive"] += file.rows if file.listed else 0
-    mostly_positive = counts["positive"] > counts.total() / 2 and not counts["open"]
+    # A loan book's updates may start with defaults too, but then many of the rest are still open.
+    few_open = kind == "cards" or counts["open"] <= counts.total() / 10
+    mostly_positive = counts["positive"] > (counts.total() - counts["open"]) / 2 and few_open
     return [
         Delivery(
             order=file.order,
+            rank=file.rank,
             arrived=file.arrived,
             dated=file.dated,
             is_list=file.listed or (file.role == "labels" and mostly_positive),

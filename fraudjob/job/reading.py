@@ -65,7 +65,7 @@ def follow_settings(job: OpenJob) -> None:
     }
     limits = [settings.source.max_rejected, settings.source.max_unreadable]
     everything = [roles, format_settings(settings), limits]
-    if ledger.fact("roles") != roles:
+    if ledger.fact("roles") != roles or ledger.fact("stale"):
         _read_again(job, roles)
     if ledger.fact("reading") != everything:
         with ledger.transaction():
@@ -78,10 +78,13 @@ def follow_settings(job: OpenJob) -> None:
 def _read_again(job: OpenJob, roles: dict[str, Any]) -> None:
     """All or nothing: the new parts lie beside the old until one transaction swaps them."""
     files, done = job.ledger.history(), list[Staged]()
-    schema: intake.Schema = {}
+    # When only a file has left, the types and forms that it settled still hold for the rest.
+    schema = schema_of(job) if files and job.ledger.fact("roles") == roles else {}
     gone = [file for file in files if not job.state.original(file.sha256).exists()]
     for file in track([file for file in files if file not in gone], "Reading again", len(files)):
-        source = job.settings.source.model_copy(update=file.read_with)
+        source = job.settings.source.model_copy(
+            update={key: value for key, value in file.read_with.items() if value is not None}
+        )
         settings = job.settings.model_copy(update={"source": source})
         staged = stage(job.state, settings, schema, file)
         if not staged.refusal:
@@ -92,7 +95,7 @@ def _read_again(job: OpenJob, roles: dict[str, Any]) -> None:
         if staged.refusal or lost:
             cause = staged.refusal or f"{staged.file.rejected:,} rows of {file.name} are rejected."
             raise UsageError(
-                f"The stored history cannot be read under the new [columns] settings. {cause} "
+                f"The stored history cannot be read again under these settings. {cause} "
                 "Nothing was changed; correct the settings, or discard that file."
             )
         schema = schema | staged.schema
@@ -109,6 +112,7 @@ def _read_again(job: OpenJob, roles: dict[str, Any]) -> None:
                 job.ledger.set_note("arrival", before.number, arrival_of(staged))
         job.ledger.set_fact("schema", as_fact(schema))
         job.ledger.set_fact("roles", roles)
+        job.ledger.set_fact("stale", False)
         if files:
             message = f"The stored history was read again from {len(done):,} kept originals."
             if gone:

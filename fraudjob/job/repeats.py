@@ -38,7 +38,9 @@ def settle_repeats(
         versions = pl.concat([known, own.filter(_HASH.is_in(suspect.implode())).collect()])
         firsts = versions.unique(ID, keep="first", maintain_order=True)
         later = versions.filter(~pl.col(ID).is_first_distinct()).join(
-            firsts.select(ID, first_time=TIME), on=ID, maintain_order="left"
+            firsts.select(ID, first_time=TIME, first_file=pl.col(ROW) // events.LINES_PER_FILE),
+            on=ID,
+            maintain_order="left",
         )
         same = pl.col(TIME).eq_missing(pl.col("first_time"))
         _remove(staged, later[ROW], state, settings)
@@ -51,7 +53,10 @@ def settle_repeats(
         )
         later = later.filter(same)
         staged.change(repeated=later.height)
-        _keep_updates(staged, later.filter(pl.col(STATUS).is_not_null()), firsts, history, state)
+        # A file that was held brings no news of rows that came in a newer one meanwhile.
+        newer = [file.number for file in history if file.rank > staged.file.rank]
+        news = later.filter(pl.col(STATUS).is_not_null(), ~pl.col("first_file").is_in(newer))
+        _keep_updates(staged, news, firsts, history, state)
 
     early = events.scan_updates(state, (file for file in history if file.unmatched))
     awaited = early.filter(pl.col(TIME).is_null()).select(ID).collect()
@@ -128,7 +133,7 @@ def _keep_updates(
 ) -> pl.DataFrame:
     """Only news is stored, so a daily export of the whole book does not pile up."""
     names = [ID, TIME, STATUS, REPORTED]
-    feed = (file for file in history if file.role == staged.file.role)
+    feed = sorted((file for file in history if file.role == staged.file.role), key=lambda f: f.rank)
     earlier = events.scan_updates(state, feed).filter(pl.col(ID).is_in(given[ID].implode()))
     before = pl.concat([firsts.select(names), earlier.select(names).collect()])
     versions = pl.concat([before, given.select(names)]).with_row_index(LINE).sort(ID, LINE)

@@ -128,7 +128,8 @@ def _note_attempt(job: OpenJob, *setbacks: Finding) -> None:
 
 def _has_news(job: OpenJob, table: Table) -> bool:
     last, card = last_attempt(job), card_of(job, job.ledger.last_number("card"))
-    if not last or last.settings != attempt_now(job).settings:
+    now = attempt_now(job)
+    if not last or (last.settings, last.withdrawals) != (now.settings, now.withdrawals):
         return True
     return card.mature != table.span(table.everything)
 

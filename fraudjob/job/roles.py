@@ -42,8 +42,6 @@ _CODE = _set("code zip zipcode postcode mcc bin iin")
 _PROTECTED = _set("sex gender race ethnicity religion marital")
 _LOANS = _set("loan borrower default income debt dti installment instalment term fico mortgage")
 _CARDS = _set("fraud chargeback merchant terminal transaction txn tx card mcc device")
-_YES_OR_NO = _set("1 0 true false t f yes no y n")  # which could answer any question
-_MOST_STATUSES = 12
 
 
 def words(name: str) -> frozenset[str]:
@@ -66,7 +64,7 @@ def guess_label(rows: pl.DataFrame) -> str | None:
         named = words(cells.name)
         if not named & (_OUTCOME | _WEAK_OUTCOME) or named & _NOT_OUTCOME:
             continue
-        if cells.dtype.is_temporal() or not 2 <= cells.drop_nulls().n_unique() <= _MOST_STATUSES:
+        if cells.dtype.is_temporal() or not 2 <= cells.drop_nulls().n_unique() <= 12:
             continue
         values = statuses(cells).drop_nulls().unique()
         meant = list(meanings(dict.fromkeys(values, 1), Labels()).values())
@@ -83,19 +81,6 @@ def guess_label(rows: pl.DataFrame) -> str | None:
     if len(best) > 1:
         raise UsageError(f"The label could be any of {quoted(best)}. Name it with --label.")
     return best[0] if best else None
-
-
-def guess_status(rows: pl.DataFrame) -> str | None:
-    """Of a label list, whose reversals would count as positives if this column went unread."""
-    if label := guess_label(rows):
-        return label
-    for cells in rows:
-        if cells.dtype == pl.String and cells.n_unique() <= _MOST_STATUSES:
-            worded = set(statuses(cells).drop_nulls()) - _YES_OR_NO
-            meant = set(meanings(dict.fromkeys(worded, 1), Labels()).values())
-            if "positive" in meant and meant & {"negative", "open"}:
-                return cells.name
-    return None
 
 
 def ask_for_label(rows: pl.DataFrame) -> UsageError:

@@ -12,8 +12,9 @@ import polars as pl
 from fraudjob import intake, monitor
 from fraudjob.columns import FLAG, LABEL, LINE, MODEL, ROW, SCORE, TIME
 from fraudjob.features.inputs import uses_history
-from fraudjob.job.admission import attempt, check_again, output_path
 from fraudjob.job.history import card_of, champion_model, column_types, entity_history, labelled
+from fraudjob.job.holds import attempt, check_again
+from fraudjob.job.outputs import output_path
 from fraudjob.job.progress import track
 from fraudjob.job.scoresheet import AMOUNT, Scorer, copied_columns, sheet_writer
 from fraudjob.job.workspace import OpenJob

@@ -77,6 +77,11 @@ def stage(state: State, settings: Settings, schema: intake.Schema, file: FileRec
         parts=parts,
         rows=rows,
         repeated=0,
+        updates=0,
+        updates_end=None,
+        unmatched=0,
+        resolved=0,
+        ids=None,
         statuses=dict(statuses.most_common(_MOST_STATUSES)),
         listed=listed,
     )

@@ -36,7 +36,9 @@ def release(job_dir: Path, name: str) -> str:
             )
         if not job.state.original(file.sha256).exists():
             raise UsageError(f"Retention has removed the original of {mask(file.name)}.")
-        kept = file.model_dump(include={"number", "name", "sha256", "role", "received"})
+        kept = file.model_dump(
+            include={"number", "name", "sha256", "role", "received", "rank", "dated"}
+        )
         job.ledger.save_file(FileRecord(**kept, released=True))
     return f"{mask(file.name)} is released. The next `fraudjob run` takes it in."
 
@@ -54,9 +56,9 @@ def discard(job_dir: Path, name: str) -> str:
             job.ledger.save_file(file, state="discarded", reported=True)
             if file.in_history:
                 # Later files may hold rows that were passed over as repeats of this one's.
-                job.ledger.set_fact("roles", None)
+                job.ledger.set_fact("stale", True)
                 if _learnt_from(job, file):
-                    job.ledger.set_fact("withdrawn", file.order)
+                    job.ledger.set_fact("withdrawals", (job.ledger.fact("withdrawals") or 0) + 1)
     if not file.in_history:
         return f"{mask(file.name)} is discarded."
     moved = " Its scores were moved to withdrawn/ in their run's folder." if withdrawn else ""

@@ -16,7 +16,7 @@ def _fingerprint(value: object) -> str:
 
 def attempt_now(job: OpenJob) -> Attempt:
     settings, history = job.settings, job.ledger.history()
-    bringing = [file.order for file in history if file.statuses or file.updates]
+    bringing = [file.order for file in history if file.statuses or settings.source.labels]
     recipe = settings.model_dump(
         mode="json",
         include={"kind", "timezone", "columns", "labels", "features", "training", "decision"},
@@ -26,7 +26,8 @@ def attempt_now(job: OpenJob) -> Attempt:
     return Attempt(
         clock=job.clock,
         data=_fingerprint([bringing, str(job.clock)]),
-        settings=_fingerprint([recipe, job.ledger.fact("withdrawn")]),
+        settings=_fingerprint(recipe),
+        withdrawals=job.ledger.fact("withdrawals") or 0,
     )
 
 
@@ -47,7 +48,9 @@ def why_retrain(job: OpenJob, trouble: str | None) -> str | None:
     if last is None or job.settings.retrain_every is None or not job.settings.labelled:
         return None
     if now.settings != last.settings:
-        return "the settings changed, or a file that the model learnt from was discarded"
+        return "the settings changed"
+    if now.withdrawals != last.withdrawals:
+        return "a file that the model learnt from was discarded"
     if now.data == last.data:
         return None
     if due is None or now.clock is None or last.clock is None:

@@ -1,35 +1,13 @@
 """What a label value means: positive, negative, still open, or unknown."""
 
-import re
 from collections.abc import Iterable, Mapping
-from typing import Literal
 
 import polars as pl
 
 from fraudjob.errors import UsageError
 from fraudjob.privacy import mask_cell
 from fraudjob.settings import Labels, status_text
-
-Meaning = Literal["positive", "negative", "open", "unknown"]
-
-_SPELLINGS: dict[Meaning, set[str]] = {
-    "positive": {"1", "true", "yes", "y", "t"},
-    "negative": {"0", "false", "no", "n", "f"},
-}
-# A whole value, or what follows a qualifier and a colon. Anything looser would be a guess.
-_WORDS: dict[Meaning, str] = {
-    "positive": "fraud|fraudulent|chargeback|bad|default|defaulted|charged off|written off",
-    "negative": "genuine|legit|legitimate|not fraud|good|paid|fully paid|paid off|repaid|reversed",
-    "open": r"open|current|active|pending|issued|in grace period|in arrears|late( \(.*\))?",
-}
-
-
-def _usual_meaning(status: str) -> Meaning:
-    phrase = re.sub(r"[_-]", " ", status.rpartition(":")[2]).strip()
-    for meaning, words in _WORDS.items():
-        if status in _SPELLINGS.get(meaning, ()) or re.fullmatch(words, phrase):
-            return meaning
-    return "unknown"
+from fraudjob.statuses import SPELLINGS, Meaning, usual_meaning
 
 
 def meanings(status_counts: Mapping[str, int], labels: Labels) -> dict[str, Meaning]:
@@ -41,7 +19,7 @@ def meanings(status_counts: Mapping[str, int], labels: Labels) -> dict[str, Mean
     }
     given: dict[str, Meaning] = {}
     for meaning, statuses in lists.items():
-        spellings = _SPELLINGS.get("positive", set()), _SPELLINGS.get("negative", set())
+        spellings = SPELLINGS.get("positive", set()), SPELLINGS.get("negative", set())
         for same in spellings:
             if same.intersection(statuses):
                 given = dict.fromkeys(same, meaning) | given
@@ -49,7 +27,7 @@ def meanings(status_counts: Mapping[str, int], labels: Labels) -> dict[str, Mean
 
     found: dict[str, Meaning] = {}
     for status in status_counts:
-        usual = _usual_meaning(status)
+        usual = usual_meaning(status)
         found[status] = given.get(status) or ("unknown" if lists.get(usual) else usual)
     # Naming only the positives says that the rest are good; that is safe for the commonest value.
     others = [status for status, meaning in found.items() if meaning == "unknown"]

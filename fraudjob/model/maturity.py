@@ -10,11 +10,12 @@ import polars as pl
 from fraudjob.columns import ARRIVED, DECLINED, ID, LABEL, ORDER, REPORTED, ROW, STATUS, TIME
 from fraudjob.features.calendar import local_time
 from fraudjob.features.history import SETTLED, SINCE, UNTIL
-from fraudjob.model.labels import Meaning
 from fraudjob.settings import Settings
+from fraudjob.statuses import Meaning
 
 CLOSED_SHARE = 0.95  # of a vintage, before any of its loans is used
-_VALUE, _DATED, _OPEN = "__value", "__dated", -1
+_VALUE, _DATED, _RANK, _OPEN = "__value", "__dated", "__rank", -1
+_MOST_ALWAYS_BLANK = 0.2
 _CODES = {"positive": 1, "negative": 0, "open": _OPEN, "unknown": -2}
 
 
@@ -23,6 +24,7 @@ class Delivery:
     """A file that brought labels for rows of other files."""
 
     order: int
+    rank: int  # in which files came, which differs from `order` for one that was held
     arrived: datetime | None  # its labels were not known before this
     dated: datetime | None  # ranks its undated labels against dated ones
     is_list: bool  # it lists positives, and so clears the rows that it passes over
@@ -54,10 +56,11 @@ def resolve(
     value = pl.col(STATUS).replace_strict(codes, default=_CODES["unknown"], return_dtype=pl.Int8)
     since = pl.max_horizontal(pl.coalesce(REPORTED, pl.col(TIME) + settings.delay), ARRIVED)
     inline = pl.col(STATUS).is_not_null()
-    if timed:
-        inline &= (pl.col(REPORTED) <= clock).fill_null(True)
+    # An outcome that is dated after the clock was still open then.
+    own = pl.when(pl.col(REPORTED) > clock).then(_OPEN).otherwise(value) if timed else value
     rows = rows.with_columns(
-        pl.when(inline).then(value).alias(_VALUE), pl.when(inline).then(since).alias(SETTLED)
+        pl.when(inline).then(own).cast(pl.Int8).alias(_VALUE),
+        pl.when(inline).then(since).alias(SETTLED),
     )
     spells = rows.filter(pl.col(_VALUE) == 1).select(
         ROW, pl.col(SETTLED).alias(SINCE), pl.lit(None, pl.Datetime("us")).alias(UNTIL)
@@ -80,8 +83,13 @@ def _matched(
     rows: pl.DataFrame, updates: pl.DataFrame, deliveries: Sequence[Delivery]
 ) -> pl.DataFrame:
     files = pl.DataFrame(
-        [(each.order, each.arrived, each.dated) for each in deliveries],
-        schema={ORDER: pl.Int64, ARRIVED: pl.Datetime("us"), _DATED: pl.Datetime("us")},
+        [(each.order, each.rank, each.arrived, each.dated) for each in deliveries],
+        schema={
+            ORDER: pl.Int64,
+            _RANK: pl.Int64,
+            ARRIVED: pl.Datetime("us"),
+            _DATED: pl.Datetime("us"),
+        },
         orient="row",
     )
     events = rows.select(ID, ROW, TIME, pl.col(ORDER).alias("event_order"))
@@ -94,10 +102,18 @@ def _apply(
     """The latest-dated label wins, from the moment that it is known."""
     touched = pl.col(ROW).is_in(later[ROW].implode())
     names = [ROW, ORDER, TIME, REPORTED, ARRIVED, _VALUE]
+    # An open status in the row itself is only where it started, whatever its date.
     own = rows.filter(touched & pl.col(_VALUE).is_not_null()).select(names)
+    own = own.with_columns(pl.when(pl.col(_VALUE) != _OPEN).then(REPORTED))
+    # A label with no date of its own never outranks a dated one that came after it.
+    undated = pl.min_horizontal(
+        _DATED, pl.col(REPORTED).fill_null(datetime.max).cum_min(reverse=True).over(ROW)
+    )
     timeline = (
-        pl.concat([own, later.select(*names, _DATED)], how="diagonal")
-        .sort(ROW, pl.coalesce(REPORTED, _DATED), ORDER, maintain_order=True)
+        pl.concat([own, later.select(*names, _DATED, _RANK)], how="diagonal")
+        .sort(ROW, _RANK, maintain_order=True)
+        .with_columns(pl.when(pl.col(_DATED).is_not_null()).then(undated).alias(_DATED))
+        .sort(ROW, pl.coalesce(REPORTED, _DATED), maintain_order=True)
         .with_columns(since.alias(SINCE))
         .with_columns(pl.col(SINCE).cum_min(reverse=True).shift(-1).over(ROW).alias(UNTIL))
     )
@@ -178,6 +194,9 @@ def _mature(
         for first, last in lost:
             inside = local_time(settings.timezone).dt.date().is_between(first, last)
             rows = rows.with_columns(pl.when(~inside).then(LABEL).alias(LABEL))
+    if not settings.maturity:  # then the newest rows are not missing a label, but waiting for one
+        place = pl.col(ORDER if clock is None else TIME)
+        usable &= place <= place.filter(pl.col(LABEL).is_not_null()).max()
     unknown = rows.select((usable & pl.col(LABEL).is_null()).sum()).item()
     rows = rows.drop(_VALUE, STATUS, REPORTED, ARRIVED)
     return Labelled(rows, spells, mature_to, reach, unknown, lost, waiting)
@@ -187,12 +206,20 @@ def _closed_vintages(
     rows: pl.DataFrame, settings: Settings, *, listed: bool
 ) -> tuple[pl.DataFrame, int]:
     """Loans that close early are not typical, so a vintage waits until nearly all have closed."""
-    still_open = (pl.col(_VALUE) == _OPEN).fill_null(bool(settings.source.labels) and not listed)
-    still_open &= ~pl.col(DECLINED).fill_null(False)
-    vintage = local_time(settings.timezone).dt.truncate("1mo")
-    closed = still_open.sum().over(vintage) <= (1 - CLOSED_SHARE) * (
-        still_open | pl.col(_VALUE).is_not_null()
-    ).sum().over(vintage)
+    decided = pl.col(_VALUE).is_not_null()
+    # A blank is an open loan, unless its whole file came only to be scored.
+    followed = pl.lit(True) if settings.source.labels else decided.any().over(ORDER)
+    counted = (decided | (followed & (not listed))) & ~pl.col(DECLINED).fill_null(False)
+    book = rows.select(
+        vintage=local_time(settings.timezone).dt.truncate("1mo"),
+        blank=pl.when(counted).then(~decided),
+        open=pl.when(counted).then((pl.col(_VALUE) == _OPEN).fill_null(True)),
+    )
+    # Labels that are missing even from the oldest loans are lost rather than still to come.
+    oldest = pl.col("vintage").to_physical() <= pl.col("vintage").to_physical().quantile(0.25)
+    lost = book.select(pl.col("blank").filter(oldest).mean()).item() or 0
+    allowed = 1 - CLOSED_SHARE + (1.5 * lost if lost <= _MOST_ALWAYS_BLANK else 0)
+    closed = book.select(pl.col("open").mean().over("vintage") <= allowed).to_series()
     kept = rows.with_columns(pl.when(closed).then(LABEL).alias(LABEL))
     return kept, kept[LABEL].null_count() - rows[LABEL].null_count()
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fraudjob.features.encoding import Matrix
-from fraudjob.features.history import feature_name
+from fraudjob.features.history import DURATIONS, feature_name
 from fraudjob.features.inputs import Input
 from fraudjob.model.scorer import Model
 from fraudjob.model.table import Positions
@@ -16,7 +16,14 @@ REASONS = [f"reason_{place}" for place in range(1, 5)]
 FACTOR = "__factor"  # of the first reason
 _LEAST = 0.01  # in log odds; less is noise
 _NUMBER = pl.col("number")
+_DURATION = pl.coalesce(
+    pl.when((_NUMBER * per_day >= 1.5) | (unit == "seconds")).then(
+        (_NUMBER * per_day).round().cast(pl.Int64, strict=False).cast(pl.String) + f" {unit}"
+    )
+    for unit, per_day in {"days": 1, "hours": 24, "minutes": 1440, "seconds": 86400}.items()
+)
 _STYLES = {
+    "duration": _DURATION,
     "weekday": _NUMBER.replace_strict(dict(enumerate(calendar.day_name, 1)), default=None),
     "first_meeting": _NUMBER.replace_strict({1.0: "yes", 0.0: "no"}, default=None),
     "rate": (_NUMBER * 100).round().cast(pl.Int64, strict=False).cast(pl.String) + "%",
@@ -57,7 +64,8 @@ def _phrase(feature: Input, wording: Mapping[str, str]) -> dict[str, str]:
     own = wording.get(feature.factor) or wording.get(feature.columns[0])
     phrase = own or feature.phrase
     plain = own or feature.family == "value"
-    styles = (key for key in _STYLES if feature.name.startswith(feature_name(key)))
+    keys = {key: key for key in _STYLES} | dict.fromkeys(DURATIONS, "duration")
+    styles = (style for key, style in keys.items() if feature.name.startswith(feature_name(key)))
     return {
         "factor": feature.factor,
         "phrase": phrase,

@@ -53,6 +53,7 @@ class FileRecord(Record):
     rejects: str | None = None
 
     order: int = 0  # in which files were accepted
+    rank: int = 0  # its order when it was first read, which a hold does not change
     folder: str = ""  # of its Parquet parts, under state/events
     parts: int = 0
     start: datetime | None = None
@@ -101,4 +102,5 @@ class Attempt(Record):
     clock: datetime | None
     data: str  # fingerprints, to tell whether another try could end differently
     settings: str
+    withdrawals: int = 0  # of files that a champion had learnt from
     findings: list[Finding] = []

@@ -9,7 +9,7 @@ import pytest
 from jobs import days_of, finding, scores, send, statuses
 
 from fraudjob.errors import UsageError
-from fraudjob.job import admission
+from fraudjob.job import holds
 from fraudjob.job.cycle import cycle
 from fraudjob.job.status import status
 from fraudjob.job.steer import discard, release
@@ -102,6 +102,53 @@ def test_a_held_file_stays_in_every_report_until_it_is_released(card_job, card_r
     release(card_job, "inbox/45.csv")
     assert statuses(cycle(card_job)) == {"45.csv": "scored"}
     assert status(card_job).held == []
+
+
+def test_a_hold_lapses_when_a_corrected_file_brings_the_same_rows(card_job, card_rows):
+    day = new_day(card_rows, 45)
+    send(card_job, "day.csv", in_cents(day))
+    cycle(card_job)
+    send(card_job, "half.csv", day[::2])
+    assert "is still held" in cycle(card_job).findings[0].message
+    send(card_job, "day.csv", day)
+    summary = cycle(card_job)
+    assert (statuses(summary), status(card_job).held) == ({"day.csv": "scored"}, [])
+
+
+def test_a_file_that_only_repeated_a_discarded_one_takes_over_its_rows(card_job, card_rows):
+    send(card_job, "a.csv", new_day(card_rows, 45))
+    cycle(card_job)
+    send(card_job, "b.csv", days_of(card_rows, 45))
+    cycle(card_job)
+    discard(card_job, "a.csv")
+    summary = cycle(card_job)
+    assert (statuses(summary), summary.verdict != "failed") == ({"b.csv": "scored"}, True)
+
+
+def test_the_date_order_outlives_the_discarded_file_that_settled_it(tmp_path):
+    job = jobs.configure(tmp_path, {"columns": {"id": "id", "time": "at"}})
+    for name, day in [("a", "25/03/2026"), ("b", "03/04/2026")]:
+        (job / "inbox" / f"{name}.csv").write_text(f"id,at,x\n{name},{day},1\n")
+        cycle(job)
+    discard(job, "a.csv")
+    assert f"{cycle(job).clock:%Y-%m-%d}" == "2026-04-03"
+
+
+def test_the_first_model_is_trained_when_the_rows_come_after_their_labels(tmp_path, card_rows):
+    job = jobs.configure(tmp_path, jobs.CARDS, columns={"label": None}, source={"labels": "labels"})
+    send(job, "list.csv", card_rows.filter(is_fraud=1).select("payment_id"), "labels")
+    send(job, "last.csv", new_day(card_rows, 59))
+    assert cycle(job).model is None
+    send(job, "rest.csv", days_of(card_rows, 0, 58).drop("is_fraud"))
+    assert cycle(job).model.version == 1
+
+
+def test_statuses_under_another_column_name_are_not_a_list_of_frauds(card_job, card_rows):
+    jobs.configure(card_job, jobs.CARDS, source={"labels": "labels"})
+    send(card_job, "day.csv", days_of(card_rows, 40).select("payment_id", z=2), "labels")
+    summary = cycle(card_job)
+    assert statuses(summary) == {"day.csv": "held"}
+    assert 'no column "is_fraud"' in summary.findings[0].message
 
 
 def test_a_broken_file_in_a_first_load_is_not_trained_on(tmp_path, card_rows):
@@ -237,7 +284,7 @@ def test_a_file_that_keeps_killing_the_job_is_set_aside(card_job, card_rows):
     send(card_job, "45.csv", in_cents(new_day(card_rows, 45)))
     cycle(card_job)
     with open_job(card_job) as job:
-        job.ledger.save_file(job.ledger.files()[-1], state="new", tries=admission.MOST_TRIES)
+        job.ledger.save_file(job.ledger.files()[-1], state="new", tries=holds.MOST_TRIES)
     assert "died 5 times" in finding(cycle(card_job), "crashes").message
 
 

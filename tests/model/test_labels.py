@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import date, timedelta
 
 import jobs
 import polars as pl
@@ -11,6 +11,7 @@ from fraudjob.job.admission import take_in
 from fraudjob.job.coverage import review_labels
 from fraudjob.job.history import labelled, widen
 from fraudjob.job.pull import pull
+from fraudjob.job.steer import release
 from fraudjob.job.workspace import open_job
 from fraudjob.model.labels import meanings
 from fraudjob.settings import Labels
@@ -20,11 +21,12 @@ BASE = {
     "columns": {"id": "id", "time": "at", "label": "status"},
     "labels": {"delay": "2d", "reported": "reported"},
 }
+END = date(2024, 12, 31)
 ROWS = "id,at,x\n" + "".join(f"r{day},2026-01-{day:02d} 12:00,1\n" for day in range(1, 11))
 
 
-def resolved(folder):
-    with open_job(folder) as job:
+def resolved(folder, as_of=None):
+    with open_job(folder, as_of=as_of) as job:
         job.begin_run()
         pull(job)
         take_in(job)
@@ -159,3 +161,50 @@ def test_with_a_horizon_a_loan_that_is_still_open_at_that_age_is_good(tmp_path):
     rows, known, _ = resolved(job)
     assert (rows[TIME] <= known.mature_to).to_list() == rows[LABEL].is_not_null().to_list()
     assert f"{known.mature_to:%Y-%m}" == "2024-07"
+
+
+@pytest.mark.parametrize("form", ["blank", "dated later"])
+def test_open_loans_that_do_not_say_so_hold_their_vintage_back_too(tmp_path, form):
+    book = simulate.loans(24, 60)
+    job = jobs.configure(tmp_path, jobs.LOANS, labels={"reported": "closed"})
+    if form == "blank":
+        book = book.with_columns(pl.when(pl.col("closed") <= END).then(pl.col("status", "closed")))
+    jobs.send(job, "book.csv", book)
+    rows, _, _ = resolved(job, as_of=END)
+    assert f"{rows.drop_nulls(LABEL)[TIME].max():%Y-%m}" == "2023-12"
+
+
+def test_loans_whose_labels_were_lost_at_random_do_not_hold_back_every_vintage(tmp_path):
+    book = simulate.loans(24, 60).drop("closed")
+    kept = pl.when(pl.int_range(pl.len()) % 10 > 0).then("status")
+    jobs.send(jobs.configure(tmp_path, jobs.LOANS), "book.csv", book.with_columns(kept))
+    rows, known, _ = resolved(tmp_path)
+    assert (known.open_vintages, rows[LABEL].count()) == (0, book.select(kept).to_series().count())
+
+
+def test_an_undated_status_gives_way_to_a_dated_one_that_comes_later(tmp_path):
+    labels_after(tmp_path, {"inbox/a.csv": ROWS, "labels/1.csv": "id,status\nr1,late\nr2,good\n"})
+    labels, _, _ = labels_after(
+        tmp_path, {"labels/2.csv": "id,status,reported\nr1,bad,2026-01-05\n"}
+    )
+    assert labels["r1"] == 1
+
+
+def test_one_pending_case_does_not_stop_a_list_from_being_one(tmp_path):
+    cases = "id,status\nr2,chargeback\nr3,pending\nr5,chargeback\n"
+    labels, _, _ = labels_after(tmp_path, {"inbox/a.csv": ROWS, "labels/a.csv": cases})
+    assert list(labels.values())[:5] == [0, 1, None, 0, 1]
+
+
+@pytest.mark.parametrize("known_before", [False, True])
+def test_releasing_an_older_export_does_not_undo_newer_labels(tmp_path, known_before):
+    def export(status, more):
+        return ROWS.replace(",x", ",status").replace(",1\n", f",{status}\n") + more
+
+    if known_before:
+        labels_after(tmp_path, {"inbox/0.csv": export("open", "")})
+    labels_after(tmp_path, {"inbox/1.csv": export(0, "z,never,0\ny,2026-01-10,0\n")})
+    labels_after(tmp_path, {"inbox/2.csv": export(1, "")})
+    release(tmp_path, "1.csv")
+    labels, _, _ = labels_after(tmp_path, {})
+    assert (labels["r1"], "y" in labels) == (1, True)
