@@ -22,6 +22,7 @@ from fraudjob.settings import Source
 _TIMEOUT = 60  # seconds of silence
 _EXTRAS = {"s3": "s3", "sftp": "sftp", "ssh": "sftp"}
 _WEB = ("http", "https")
+_BUCKETS = ("s3", "s3a", "gs", "gcs", "az", "abfs")
 
 
 def _bare(url: str) -> str:
@@ -111,13 +112,17 @@ def _web_files(filesystem: Any, url: str) -> Iterator[tuple[str, dict[str, Any]]
             raise error.__cause__ or error from None  # fsspec calls every failure "not found"
 
 
-def _files(filesystem: Any, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def _files(
+    filesystem: Any, path: str, *, may_be_absent: bool
+) -> Iterator[tuple[str, dict[str, Any]]]:
     parts = path.rstrip("/").split("/")
     fixed = next((i for i, part in enumerate(parts) if set(part) & set("*?[")), len(parts))
     root, pattern = "/".join(parts[:fixed]) or "/", "/".join(parts[fixed:])
     try:
         top = filesystem.info(root)
     except FileNotFoundError:
+        if may_be_absent and filesystem.exists(parts[0]):
+            return
         raise SourceUnreachable("there is no such folder or file") from None
     if top["type"] == "file":
         yield posixpath.basename(root), top
@@ -131,7 +136,10 @@ def _files(filesystem: Any, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def remote_files(location: str, job_dir: Path, source: Source) -> list[SourceFile]:
     filesystem, path = _connect(location, job_dir, source)
-    web = urlsplit(location).scheme in _WEB
+    scheme = urlsplit(location).scheme
+    web = scheme in _WEB
+    # A bucket has no empty folders, and the first labels come weeks after the first rows.
+    may_be_absent = scheme in _BUCKETS and location == source.labels
     current = [filesystem]
 
     def opened(path: str) -> Any:
@@ -155,6 +163,11 @@ def remote_files(location: str, job_dir: Path, source: Source) -> list[SourceFil
             else str(filesystem.unstrip_protocol(path))
         )
 
+    found = (
+        _web_files(filesystem, path)
+        if web
+        else _files(filesystem, path, may_be_absent=may_be_absent)
+    )
     return [
         SourceFile(
             name,
@@ -165,7 +178,7 @@ def remote_files(location: str, job_dir: Path, source: Source) -> list[SourceFil
             open=partial(opened, info["name"]),
             restamp=partial(restamp, info["name"]),
         )
-        for name, info in (_web_files if web else _files)(filesystem, path)
+        for name, info in found
     ]
 
 

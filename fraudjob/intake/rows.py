@@ -15,6 +15,7 @@ from fraudjob.findings import Finding
 from fraudjob.intake.columnar import open_frame
 from fraudjob.intake.convert import convert
 from fraudjob.intake.formats import open_table, refusing
+from fraudjob.intake.lists import check_list
 from fraudjob.intake.schema import (
     Schema,
     find_name,
@@ -71,6 +72,8 @@ def batches(
     table = _renamed(table, [known.get(name_key(each), each) for each in table.names])
     settings = respell(settings, [*schema, *table.names])
     _check_header(table.names, settings, role)
+    if role == "labels":
+        check_list(table, settings)
     wanted = _wanted(table.names, settings, role)
     fields = survey(table, wanted, settings, schema)
     columns = settings.columns

@@ -3,7 +3,7 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from fraudjob.intake import read_rows
+from fraudjob.intake import add_unreadable, read_rows
 from fraudjob.settings import Settings
 
 
@@ -22,9 +22,7 @@ def read(tmp_path):
         batches = list(read_rows(path, "day.csv", settings, schema or {}, role=role))
         unreadable = {}
         for batch in batches:
-            for name, (count, line) in batch.unreadable.items():
-                before, first = unreadable.get(name, (0, line))
-                unreadable[name] = before + count, first
+            add_unreadable(unreadable, batch)
         return replace(
             batches[-1],
             rows=pl.concat(batch.rows for batch in batches),

@@ -112,6 +112,12 @@ def test_s3(inbox, tmp_path, monkeypatch):
         assert file.url == "s3://feed/inbox/a b.csv"
         bucket.pipe("feed/inbox/a b.csv", CONTENT.upper())
         assert list_files(file.url, tmp_path, AT_ONCE).ready[0].stamp != file.stamp
+
+        no_labels_yet = Source(settle="0s", labels="s3://feed/labels/")
+        assert list_files("s3://feed/labels/", tmp_path, no_labels_yet).ready == []
+        for location in ("s3://feed/inbx", "s3://fed/labels/"):
+            with pytest.raises(SourceUnreachable):
+                list_files(location, tmp_path, Source(settle="0s", labels="s3://fed/labels/"))
     finally:
         server.stop()
 

@@ -15,9 +15,9 @@ from fraudjob.job.init.files import (
     named_column,
 )
 from fraudjob.job.init.labels import with_labels
-from fraudjob.model.labels import Meaning
 from fraudjob.model.leaks import screen
 from fraudjob.privacy import mask
+from fraudjob.statuses import Meaning
 
 
 def assign_roles(

@@ -12,11 +12,13 @@ from fraudjob import intake
 from fraudjob.columns import ID, LABEL, REPORTED, STATUS, TIME
 from fraudjob.errors import UsageError
 from fraudjob.intake.cells import evaluate
+from fraudjob.intake.lists import status_column
 from fraudjob.job import roles
 from fraudjob.job.init.draft import Draft
 from fraudjob.job.init.files import Contents, named_column
-from fraudjob.model.labels import Meaning, meanings, quoted
+from fraudjob.model.labels import meanings, quoted
 from fraudjob.settings import Labels, format_duration
+from fraudjob.statuses import Meaning
 
 LISTED = "__listed"  # on a list that has no label column, and so is of positives
 _MOST_VALUES = 50
@@ -129,9 +131,7 @@ def read_lists(draft: Draft, paths: Sequence[Path], label: str | None) -> pl.Dat
             "column that it shares with them with --id; if not, leave it out."
         )
     if not draft.columns["label"]:
-        found = (
-            named_column(label, first.header, "label") if label else roles.guess_status(first.rows)
-        )
+        found = named_column(label, first.header, "label") if label else _guess_status(first.rows)
         draft.columns["label"] = found
     time = draft.columns["time"]
     dates = [name for name, each in first.schema.items() if each.type == "date"]
@@ -148,6 +148,10 @@ def read_lists(draft: Draft, paths: Sequence[Path], label: str | None) -> pl.Dat
     blank = pl.DataFrame(schema={STATUS: pl.String, REPORTED: pl.Datetime("us")})
     listed = pl.concat([*parts, blank], how="diagonal").sort(REPORTED, maintain_order=True)
     return listed.select(pl.col(ID).hash(), STATUS, REPORTED, LISTED).unique(ID, keep="last")
+
+
+def _guess_status(rows: pl.DataFrame) -> str | None:
+    return roles.guess_label(rows) or status_column([rows])
 
 
 def labelled(
