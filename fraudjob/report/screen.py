@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fraudjob.findings import Finding
 from fraudjob.report.formats import clip, count, day, figure, percent, period, plural, score
 from fraudjob.report.wording import WORDS
-from fraudjob.summary.run import Summary
+from fraudjob.summary.run import FileAccount, Summary
 
 _MOST_FINDINGS = 8
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
@@ -73,7 +73,9 @@ def headline(summary: Summary) -> str:
 
 
 def title(summary: Summary) -> str:
-    when = day(summary.clock or summary.started, year=False)
+    # A held file does not move the clock, and its mail would bear the date of the one before.
+    held = [file.end for file in summary.files if file.status == "held" and not file.earlier]
+    when = day(max(filter(None, [summary.clock, *held]), default=summary.started), year=False)
     return one_line(f"[{summary.verdict.upper()}] {summary.name} {when}: {headline(summary)}")
 
 
@@ -108,17 +110,24 @@ def _other_year(summary: Summary, when: date | None) -> bool:
     return bool(when and summary.clock and when.year != summary.clock.year)
 
 
+def _volume(summary: Summary, events: list[FileAccount]) -> str:
+    text = f"{plural(len(events), 'file')}, {plural(sum(file.rows for file in events), 'row')}"
+    usual = summary.health.usual_rows
+    # The range is for the hours that came, so it would pass a file that was cut short as usual.
+    if usual is None or any(found.kind == "cut_short" for found in summary.findings):
+        return text
+    # It is also of new rows, and an export may bring the whole book again.
+    if any(file.repeated or file.status == "held" for file in events):
+        new = sum(file.accepted for file in events if file.status != "held")
+        text += f", {count(new)} new"
+    return f"{text} (usual {usual.name}: {count(usual.low)} to {count(usual.high)})"
+
+
 def _data(summary: Summary) -> str:
     new = [file for file in summary.files if not file.earlier and file.status != "repeat"]
     parts = []
     if events := [file for file in new if file.role == "events"]:
-        text = f"{plural(len(events), 'file')}, {plural(sum(f.rows for f in events), 'row')}"
-        if usual := summary.health.usual_rows:
-            # What is usual is a count of new rows, and an export may bring the whole book again.
-            if any(file.repeated for file in events):
-                text += f", {count(sum(file.accepted for file in events))} new"
-            text += f" (usual {usual.name}: {count(usual.low)} to {count(usual.high)})"
-        parts.append(text)
+        parts.append(_volume(summary, events))
     if labels := [file for file in new if file.role == "labels"]:
         parts.append(plural(sum(file.rows for file in labels), "label"))
     if rejected := sum(file.rejected for file in new):

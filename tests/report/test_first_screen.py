@@ -4,6 +4,7 @@ from report_records import HELD, awkward, bare, card, evaluation_of, file, ordin
 
 from fraudjob.findings import Finding
 from fraudjob.report import first_screen, headline
+from fraudjob.report.screen import title
 
 
 def test_an_ordinary_day():
@@ -52,6 +53,18 @@ def test_a_semicolon_in_brackets_does_not_end_the_headline():
 def test_a_whole_book_is_set_against_the_usual_by_its_new_rows():
     book = file().model_copy(update={"rows": 50_000, "accepted": 9_500, "repeated": 40_500})
     assert "50,000 rows, 9,500 new (usual Wednesday" in first_screen(ordinary(files=[book]))
+
+
+def test_a_file_that_is_cut_short_is_not_called_usual():
+    cut = Finding(level="attention", kind="cut_short", message="a.csv looks cut short.")
+    assert "Data     1 file, 9,740 rows" in first_screen(ordinary([cut])).splitlines()
+
+
+def test_a_held_file_dates_the_subject_and_adds_no_new_rows():
+    held = file(status="held").model_copy(update={"end": datetime(2018, 8, 9, 23)})
+    summary = ordinary([HELD], files=[file(), held])
+    assert " 9 Aug: " in title(summary)
+    assert "19,480 rows, 9,740 new (usual" in first_screen(summary)
 
 
 def test_a_file_held_last_week_is_not_todays_data():
