@@ -39,7 +39,7 @@ def try_again(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> Non
     """A process that is killed sends no mail. Try at once, until its file has been set aside."""
     if flow_run.deployment_id is None:
         return
-    from fraudjob.job.admission import MOST_TRIES
+    from fraudjob.job.holds import MOST_TRIES
 
     deaths = int(flow_run.labels.get(_DEATHS_LABEL, 0)) + 1
     log = logging.getLogger("fraudjob")

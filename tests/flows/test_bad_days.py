@@ -15,8 +15,8 @@ from small_job import HISTORY_DAYS, drop, message_id, released
 
 import fraudjob as package
 from fraudjob.errors import UsageError
-from fraudjob.job.admission import MOST_TRIES
 from fraudjob.job.cycle import cycle
+from fraudjob.job.holds import MOST_TRIES
 from fraudjob.job.status import status
 from fraudjob.job.workspace import open_job
 
