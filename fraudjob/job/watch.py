@@ -30,6 +30,8 @@ _WEEKS_OF_RESULTS = 6
 _RECENT_FILES = 60
 _FILES_FOR_ALERT_RATE = 14
 _MOST_DAYS = 60
+_AFTER_A_GAP = timedelta(days=3)
+_GAPS = {"cut_short": "{} was cut short", "gap": "rows are missing before {}"}
 
 
 def watch(job: OpenJob) -> Health:
@@ -99,7 +101,8 @@ def _new_scores(
     if reference is None or not new:
         return None, None, []
     counts = merge_counts(new)
-    drift, findings = judge(reference, counts, before=earlier[-1] if earlier else None)
+    before = earlier[-1] if earlier else None
+    drift, findings = judge(reference, counts, before=before, gap=_gap(job, fresh))
     usual, alerts = check_alerts(reference, counts, earlier, job.settings)
     if not alerts and len(new) > 1:
         # In a run that catches up on many files, a surge in the last would be watered down.
@@ -111,6 +114,22 @@ def _new_scores(
     # A moved input explains a surge, and a surge explains moved scores.
     causes = [finding for finding in findings if finding.kind != "score_drift"]
     return drift, usual, [*causes, *alerts, *(f for f in findings if f not in causes)]
+
+
+def _gap(job: OpenJob, fresh: Sequence[FileRecord]) -> str | None:
+    """Why the history lacks rows from just before these files, if it does."""
+    start = min((file.start for file in fresh if file.start), default=None)
+    end = max((file.end for file in fresh if file.end), default=None)
+    if start is None:
+        return None
+    for file in job.ledger.files():
+        if file.role == "events" and file.end and file.meets(start - _AFTER_A_GAP, end):
+            if file.state == "held":
+                return f"{file.name} is held"
+            for finding in file.findings if file.in_history else ():
+                if finding.kind in _GAPS:
+                    return _GAPS[finding.kind].format(file.name)
+    return None
 
 
 def _since(job: OpenJob) -> datetime | None:

@@ -16,7 +16,9 @@ from fraudjob.settings import Settings, format_duration
 LEANS_ON = 0.05
 _MOST_FAULTS: dict[Level, int] = {"held": 8, "attention": 5, "info": 1}
 _GRACE = 0.25  # of expect_every, since files never come at quite the same minute
-_WAY_OUT = "Have it corrected and sent again, or release it if it is right."
+_WAY_OUT = (
+    "Send a corrected file (the hold then lapses) or discard it; release it only if it is right."
+)
 
 
 def check_file(
@@ -81,14 +83,14 @@ def _column_findings(
     shares = dict.fromkeys(named, 1.0) if reliance is None else reliance
     faults = sorted(_faults(arrival, usual, settings), key=lambda f: -shares.get(f.column, 0))
     damaged = {f.column for f in faults if f.damaging and not (flood and f.crowd)}
-    hold = sum(shares.get(name, 0) for name in damaged) >= LEANS_ON
+    together = sum(shares.get(name, 0) for name in damaged)
     needed = {roles.amount, roles.weight, roles.declined, roles.label, *roles.entities}
     needed |= {*roles.keep, *roles.segments, *roles.protected}
     findings = []
     for fault in faults:
         share = shares.get(fault.column, 0)
         level: Level = "attention"
-        weight = f"The model leans on it for {percent(share)} of its decisions"
+        weight = f"It carries {percent(share)} of the model's importance"
         if reliance is None:
             weight = "A model would learn from it"
         elif not share:
@@ -96,7 +98,9 @@ def _column_findings(
         advice = "Ask the sender whether the change is meant."
         # A job without labels never gets a model, and its columns still need watching.
         unproven = reliance is None and (fault.kind == "unreadable" or not settings.labelled)
-        if hold and share and fault.damaging and fault.column in damaged:
+        if together >= LEANS_ON and share and fault.damaging and fault.column in damaged:
+            if share < LEANS_ON:
+                weight += f", and the damaged columns together {percent(together)}"
             level, advice = "held", f"{weight}, so the file is held. {_WAY_OUT}"
         elif fault.minor or not (share or fault.column in needed or unproven):
             level, advice = "info", "" if share or reliance is None else f"{weight}."

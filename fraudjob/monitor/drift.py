@@ -37,6 +37,8 @@ LEAST_ROWS = 50
 _MATTERS = {"moderate": 0.05, "large": 0.01}  # the importance from which drift asks for attention
 _CREEPING = ("age", "history", "labels")
 _CREEP = "It moves by itself as the history grows."
+_FROM_EARLIER_ROWS = ("history", "labels")
+_GAP = "Expected, since rows are missing from the recent history."
 _MOST_FINDINGS = 8
 
 
@@ -48,9 +50,12 @@ class _Judged:
 
 
 def judge(
-    reference: Reference, counts: Counts, *, before: Counts | None = None
+    reference: Reference, counts: Counts, *, before: Counts | None = None, gap: str | None = None
 ) -> tuple[Drift, list[Finding]]:
-    """`before` has the rows that came just before these, counted against the same reference."""
+    """`before` has the rows that came just before these, counted against the same reference.
+
+    `gap` says why the job's own recent history lacks rows, if it does.
+    """
     judged = []
     level = FALSE_ALARMS / max(len(reference.bins), 1)
     before = before if before and before.rows else reference.latest
@@ -63,27 +68,43 @@ def judge(
             sudden = _differs(earlier, now, SUDDEN, level)
         judged.append(_Judged(bins.watched, drift, sudden))
     score = next((each for each in judged if each.watched.name == SCORE), None)
-    inputs = sorted(_without_creep([each for each in judged if each is not score]), key=_urgency)
+    others = [each for each in judged if each is not score]
+    inputs = sorted(_without_expected(others, after_gap=bool(gap)), key=_urgency)
     result = Drift(
         reference_rows=reference.counts.rows,
         current_rows=counts.rows,
         score=score.drift if score else None,
         columns=[each.drift for each in inputs],
     )
-    return result, list(_findings(inputs, score))
+    return result, [*_findings(inputs, score), *_gap_note(inputs, gap)]
 
 
-def _without_creep(inputs: Sequence[_Judged]) -> Iterator[_Judged]:
-    """Counts and ages grow with the history. They drift only by a jump, or with their column."""
-    causes = {
-        each.watched.column
-        for each in inputs
-        if each.drift.drifted and (each.sudden or each.watched.family not in _CREEPING)
-    }
-    expected = {"drifted": False, "size": "none", "alerts": False, "note": _CREEP}
+def _without_expected(inputs: Sequence[_Judged], *, after_gap: bool) -> Iterator[_Judged]:
+    """Counts and ages grow with the history, and jump after a gap in it.
+
+    They drift only by some other jump, or with their column.
+    """
+
+    def excuse(each: _Judged) -> str | None:
+        if after_gap and each.sudden and each.watched.family in _FROM_EARLIER_ROWS:
+            return _GAP
+        return _CREEP if each.watched.family in _CREEPING and not each.sudden else None
+
+    causes = {each.watched.column for each in inputs if each.drift.drifted and not excuse(each)}
     for each in inputs:
-        creeps = each.drift.drifted and each.watched.column not in causes
-        yield replace(each, drift=each.drift.model_copy(update=expected)) if creeps else each
+        if each.drift.drifted and each.watched.column not in causes:
+            expected = {"drifted": False, "size": "none", "alerts": False, "note": excuse(each)}
+            each = replace(each, drift=each.drift.model_copy(update=expected))
+        yield each
+
+
+def _gap_note(inputs: Sequence[_Judged], gap: str | None) -> Iterator[Finding]:
+    if columns := dict.fromkeys(each.watched.column for each in inputs if each.drift.note == _GAP):
+        message = (
+            f"The inputs that count earlier rows of {listed(columns)} have moved, as {gap}. "
+            "That passes by itself, and is no reason to retrain."
+        )
+        yield Finding(level="info", kind="after_gap", message=message)
 
 
 def _urgency(each: _Judged) -> tuple[bool, bool, float, float]:
@@ -201,7 +222,6 @@ def _column_finding(group: Sequence[_Judged], score_moved: bool) -> Finding:
         advice = "That is too little to act on."
     message = (
         f"{subject} has drifted (PSI {drift.psi:.2f}; under {MODERATE:.2f} is usual){followers}. "
-        f"{drift.note} The model leans on this for {percent(importance)} of its "
-        f"decisions. {advice}"
+        f"{drift.note} This carries {percent(importance)} of the model's importance. {advice}"
     )
     return Finding(level=level, kind="drift", message=message, column=column)

@@ -200,9 +200,10 @@ def _levels(name: str, now: ColumnTally, past: _Past, usual: Sequence[Arrival]) 
     if new and due < NOTABLE_SHARE:
         rows, share = sum(new.values()), sum(new.values()) / now.filled
         named = [mask_cell(x) for x in sorted(new, key=lambda x: -new[x]) if _nameable(new[x])]
+        which = f"{', among them' if len(named) < len(new) else ':'} {listed(named)}" * bool(named)
         seen = (
             f'"{name}" has {counted(len(new), "new level")} in {percent(share)} of rows'
-            f"{': ' + listed(named) if named else ''}. No recent file had any such row."
+            f"{which}. No recent file had any such row."
         )
         minor = share < NOTABLE_SHARE or rows < _LEAST_EXPECTED
         yield Fault("new_levels", name, seen, share >= RECODED_SHARE and not minor, minor, True)

@@ -120,6 +120,10 @@ def test_derived_features_fold_under_their_column_and_the_weightiest_comes_first
     # History that jumps from one file to the next is not just growing.
     _, findings = judge(reference, counts, before=count(reference, frame(0)))
     assert (findings[1].column, findings[1].level) == ("card", "attention")
+    # Unless the job knows that its own history lacks rows; a column's own drift still counts.
+    _, findings = judge(reference, counts, before=count(reference, frame(0)), gap="a.csv is held")
+    assert [each.column for each in findings] == ["amount", "tip", None]
+    assert '"card" have moved, as a.csv is held' in findings[-1].message
 
 
 def weeks(first, days, surge=1):

@@ -35,6 +35,13 @@ def test_lasting_drift_is_told_once_and_then_asks_for_retraining(card_job, card_
     assert "45.csv" in runs[0].health.performance.expectation_withheld
 
 
+def test_the_day_after_a_held_file_is_no_drift(card_job, card_rows):
+    assert run_day(card_job, card_rows.with_columns(pl.col("amount") * 100), 45).verdict == "held"
+    health = run_day(card_job, card_rows, 46).health
+    assert "45.csv is held" in jobs.finding(health, "after_gap").message
+    assert not any(column.drifted for column in health.drift.columns)
+
+
 def test_a_resumed_run_still_tells_what_the_killed_one_found(card_job, card_rows, monkeypatch):
     def die(*_):
         raise KeyboardInterrupt
