@@ -11,8 +11,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, TypeVar
+from typing import IO, TypeVar
 
+from fraudjob.disk import replacing
 from fraudjob.errors import FraudjobError, SourceUnreachable
 from fraudjob.privacy import mask
 from fraudjob.settings import Source
@@ -202,18 +203,13 @@ def fetch(file: SourceFile, target: Path) -> str:
 def publish(path: Path, name: str, location: str, job_dir: Path, source: Source) -> None:
     """Copies `path` to `name` under `location`, where it appears whole or not at all."""
 
-    def put() -> Any:
+    def put() -> None:
         if is_url(location):
             from fraudjob.intake.remote import upload
 
-            return upload(path, name, location, job_dir, source)
-        target = _local(location, job_dir) / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-        try:
-            shutil.copyfile(path, draft)
-            return draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+            upload(path, name, location, job_dir, source)
+        else:
+            with replacing(_local(location, job_dir) / name) as partial:
+                shutil.copyfile(path, partial)
 
     _retried(f"{name} could not be published to {location}", put, remote=is_url(location))

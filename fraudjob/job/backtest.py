@@ -11,17 +11,19 @@ import polars as pl
 import tomlkit
 
 from fraudjob import report
-from fraudjob.columns import ARRIVED, DECLINED, ID, ORDER, REPORTED, ROW, STATUS, TIME
+from fraudjob.columns import ARRIVED, DECLINED, ID, ORDER, REPORTED, STATUS, TIME
+from fraudjob.disk import write_whole
 from fraudjob.errors import UsageError
 from fraudjob.features.calendar import local_time
+from fraudjob.job.admission import take_in
 from fraudjob.job.cycle import Step, cycle, plain
 from fraudjob.job.history import issued, schema_of, stored_types
 from fraudjob.job.progress import track
+from fraudjob.job.pull import pull
 from fraudjob.job.workspace import OpenJob, open_job, wall_clock
 from fraudjob.monitor.results import results_by_period
 from fraudjob.settings import FILE_NAME, Settings
 from fraudjob.store import events
-from fraudjob.store.disk import write_whole
 from fraudjob.summary.run import Backtest
 
 _DUE = "__due"  # the day on which the replay delivers the row
@@ -43,6 +45,7 @@ def backtest(
         settings, feeds = _scratch_settings(job), _feeds(job, days)
         folder = f"out/backtest-{job.settings.local(wall_clock()):%Y-%m-%d_%H%M%S}"
         home, private = job.dir / folder, job.state.root
+        today = job.settings.local(job.clock or wall_clock()).date()
     # Inside state/, since it is a copy of the customers' rows.
     with tempfile.TemporaryDirectory(prefix="backtest-", dir=private) as name:
         scratch = Path(name)
@@ -50,9 +53,15 @@ def backtest(
         for day in track(days, "Replaying", len(days)):
             _deliver(scratch, feeds, day)
             step(replay_day)(scratch, day)
-        with open_job(scratch, write=False, as_of=days[-1]) as replayed:
+        # The replayed rows are judged by all the labels that are known today.
+        _deliver(scratch, feeds[1:], None)
+        with open_job(scratch, as_of=today) as replayed:
+            pull(replayed)
+            take_in(replayed)
             runs = [run.entry for run in reversed(replayed.ledger.runs()) if run.entry]
-            overall, periods = results_by_period(issued(replayed, None), replayed.settings)
+            when = local_time(job.settings.timezone).dt.date()
+            scores = issued(replayed, None).filter(when >= start)
+            overall, periods = results_by_period(scores, replayed.settings)
         shutil.copytree(scratch / "out", home / "out", dirs_exist_ok=True)
     result = Backtest(
         name=job.settings.name,
@@ -103,7 +112,8 @@ def _scratch_settings(job: OpenJob) -> str:
     columns["ignore"] = [name for name in columns["ignore"] if name in types]
     own["scores"].pop("publish", None)
     own["email"].pop("host", None)
-    own["source"] = {"settle": "0s"} | ({"labels": "labels"} if job.settings.source.labels else {})
+    apart = job.settings.source.labels or any(file.updates for file in job.ledger.history())
+    own["source"] = {"settle": "0s"} | ({"labels": "labels"} if apart else {})
     return tomlkit.dumps(own | {"profile": {"deep": False}})
 
 
@@ -111,14 +121,14 @@ def _feeds(job: OpenJob, days: list[date]) -> list[_Feed]:
     """Rows come on their own day, and later labels on the day that they became known."""
     settings, history = job.settings, job.ledger.history()
     types = stored_types(schema_of(job), settings)
-    names = [ROW, ID, TIME, STATUS, REPORTED, DECLINED, *types]
+    names = [ID, TIME, STATUS, REPORTED, DECLINED, *types]
     rows = events.scan(job.state, history, events.dtypes(names, types)).collect()
     rows = rows.with_columns(pl.col(TIME).alias(_DUE))
 
     known = pl.max_horizontal(pl.coalesce(REPORTED, pl.col(TIME) + settings.delay), TIME, ARRIVED)
     files = pl.DataFrame(
-        [(file.order, file.arrived, file.role, file.listed) for file in history],
-        schema={ORDER: pl.Int64, ARRIVED: events.MOMENT, "role": pl.String, "listed": pl.Boolean},
+        [(file.order, file.arrived, file.listed) for file in history],
+        schema={ORDER: pl.Int64, ARRIVED: events.MOMENT, "listed": pl.Boolean},
         orient="row",
     )
     updates = (
@@ -130,11 +140,10 @@ def _feeds(job: OpenJob, days: list[date]) -> list[_Feed]:
         .collect()
     )
     labels = [ID, STATUS, REPORTED, _DUE]
-    repeats = updates.filter(role="events").select(*labels, TIME)
     feeds = {
-        "inbox/rows": pl.concat([rows.drop(ROW), repeats], how="diagonal"),
+        "inbox/rows": rows,
         "labels/list": updates.filter("listed").select(labels).drop(STATUS),
-        "labels/statuses": updates.filter(~pl.col("listed"), role="labels").select(labels),
+        "labels/statuses": updates.filter(~pl.col("listed")).select(labels),
     }
     return [_Feed(name, _as_delivered(feed, settings, days)) for name, feed in feeds.items()]
 
@@ -151,9 +160,9 @@ def _as_delivered(rows: pl.DataFrame, settings: Settings, days: list[date]) -> p
     return rows.with_columns(pl.col(pl.Datetime).dt.replace_time_zone("UTC"))
 
 
-def _deliver(scratch: Path, feeds: list[_Feed], day: date) -> None:
+def _deliver(scratch: Path, feeds: list[_Feed], day: date | None) -> None:
     for feed in feeds:
         path = scratch / f"{feed.folder}-{day}.parquet"
         path.parent.mkdir(exist_ok=True)
-        if (rows := feed.rows.filter(pl.col(_DUE) == day).drop(_DUE)).height:
+        if (rows := feed.rows.filter(pl.col(_DUE).eq_missing(day)).drop(_DUE)).height:
             rows.write_parquet(path)

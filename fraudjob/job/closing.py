@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 
 from fraudjob import report
+from fraudjob.disk import write_whole
 from fraudjob.findings import Finding, verdict_of, worst_first
 from fraudjob.job.audit import libraries, shown_settings
 from fraudjob.job.history import card_of
@@ -15,7 +16,6 @@ from fraudjob.job.status import account_of
 from fraudjob.job.timetable import next_retrain
 from fraudjob.job.workspace import OpenJob, wall_clock
 from fraudjob.store import events, outbox
-from fraudjob.store.disk import write_whole
 from fraudjob.store.records import FileRecord
 from fraudjob.summary.monitor import Health
 from fraudjob.summary.profile import Brief, Profile

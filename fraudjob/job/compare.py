@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from fraudjob.disk import write_whole
 from fraudjob.errors import CannotTrain
 from fraudjob.job.cycle import Step, plain
 from fraudjob.job.history import card_of, champion_model, schema_of
@@ -15,7 +16,6 @@ from fraudjob.model.search import ready_folds, try_out
 from fraudjob.model.split import plan
 from fraudjob.model.training import choose_inputs
 from fraudjob.report.comparison import render_comparison
-from fraudjob.store.disk import write_whole
 from fraudjob.summary.compare import Candidate, Comparison
 
 

@@ -2,25 +2,23 @@
 
 from pathlib import Path
 
-from fraudjob.intake import read_whole
+from fraudjob.disk import write_whole
+from fraudjob.intake import AS_FOUND, read_whole, types_of
 from fraudjob.job.flaws import flaws_of
 from fraudjob.monitor.tables import compare_tables
 from fraudjob.report import render_drift
 from fraudjob.settings import Source
-from fraudjob.store.disk import write_whole
 from fraudjob.summary.monitor import FileDrift
-
-_ANY = Source()
 
 
 def drift_files(
-    reference: Path, current: Path, *, out: Path | None = None, source: Source = _ANY
+    reference: Path, current: Path, *, out: Path | None = None, source: Source = AS_FOUND
 ) -> FileDrift:
     """With `out`, the report is written there too."""
     then = read_whole(reference, source)
     now = read_whole(current, source, schema=then.schema)
     flaws = [*flaws_of(reference, then), *flaws_of(current, now)]
-    types = {name: field.type for name, field in (then.schema | now.schema).items()}
+    types = types_of(then.schema | now.schema)
     drift, findings = compare_tables(then.rows, now.rows, types)
     result = FileDrift(
         **dict(drift),

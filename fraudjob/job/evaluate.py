@@ -6,13 +6,13 @@ from pathlib import Path
 import polars as pl
 
 from fraudjob import intake, report
+from fraudjob.disk import write_whole
 from fraudjob.errors import FileRefused, UsageError
 from fraudjob.findings import Finding
 from fraudjob.model.evaluation import evaluate
 from fraudjob.model.labels import label_column
 from fraudjob.model.thresholds import Scored, Threshold, thresholds
 from fraudjob.settings import Decision, Source
-from fraudjob.store.disk import write_whole
 from fraudjob.summary.model import FileEvaluation
 
 _ANY = Source()
@@ -26,6 +26,7 @@ def evaluate_file(
     positive: Sequence[str] = (),
     weight: str | None = None,
     threshold: float | None = None,
+    lower_is_riskier: bool = False,
     out: Path | None = None,
     source: Source = _ANY,
 ) -> FileEvaluation:
@@ -49,13 +50,17 @@ def evaluate_file(
             f"{blank:,} of {rows.height:,} rows have a blank or open cell, and played no part."
         )
         findings.append(Finding(level="attention", kind="blank_rows", message=message))
+    if lower_is_riskier:
+        scores, threshold = -scores, threshold and -threshold
+        message = "Scores are shown negated: a threshold of -650 flags scores of 650 and below."
+        findings.append(Finding(level="info", kind="negated", column=score, message=message))
     scored = Scored(y, scores, weights[0] if weights else None)
     found = {} if scored.ranked.undefined else thresholds(scored, Decision())
     found.pop("fixed", None)
     if threshold is not None:
         found["fixed"] = Threshold(threshold, f"{threshold:g}")
     if (scored.ranked.intervals.get("roc_auc") or (0, 1))[1] < 0.5:
-        message = "Higher scores go with fewer positives here. Is the score's direction reversed?"
+        message = "The scores rank the wrong way round. Try with or without --lower-is-riskier."
         findings.append(Finding(level="attention", kind="reversed", column=score, message=message))
     measured = evaluate(scored, found, "ks" if threshold is None else "fixed", "cards")
     result = FileEvaluation(

@@ -9,19 +9,20 @@ import polars as pl
 
 from fraudjob import intake, monitor
 from fraudjob.columns import LABEL, ORDER, TIME
+from fraudjob.disk import replacing
 from fraudjob.findings import Finding, Level
 from fraudjob.job import reading
-from fraudjob.job.history import champion_model, labelled, schema_of
+from fraudjob.job.history import champion_model, labelled, schema_of, status_meanings
 from fraudjob.job.outputs import output_path
 from fraudjob.job.repeats import settle_repeats
 from fraudjob.job.staging import Staged, latest, stage
 from fraudjob.job.workspace import OpenJob
+from fraudjob.model.labels import quoted
 from fraudjob.store import events
-from fraudjob.store.disk import replacing
 from fraudjob.store.records import FileRecord
 
 MOST_TRIES = 5
-_LEAST_TO_DOUBT = 50
+_LEAST_TO_DOUBT, _LEAST_UNDONE = 50, 20
 _USUAL_FILES, _USUAL_SPAN, _MOST_USUAL_FILES = 60, timedelta(days=15), 400
 
 
@@ -123,6 +124,25 @@ def for_false_list(job: OpenJob, file: FileRecord, history: Sequence[FileRecord]
         "name or the setting; release it only if every row in it is positive."
     )
     return [finding_on(file, "held", "not_a_list", message)]
+
+
+def for_undone_labels(job: OpenJob, staged: Staged, history: Sequence[FileRecord]) -> list[Finding]:
+    """A few positives are reversed or cured. Many at once mean a debt sale or a wrong mapping."""
+    file = staged.file
+    found = status_meanings(job, file)
+    was_bad = [(now, rows) for was, now, rows in staged.relabelled if was and found.get(was) == "positive"]
+    undone = {now: rows for now, rows in was_bad if now and found.get(now) != "positive"}
+    # A label file may bring nothing but the reversals, so there all earlier labels count.
+    earlier = sum(each.updates for each in history if each.role == file.role == "labels")
+    positives, count = max(sum(rows for _, rows in was_bad), earlier), sum(undone.values())
+    if file.released or count < max(_LEAST_UNDONE, positives / 10):
+        return []
+    message = (
+        f"{file.name} undoes {count:,} positive labels, which now read {quoted(sorted(undone))}. "
+        "The model would learn that those rows were not bad. Send a corrected file, or list a new "
+        "status under [labels]; release it only if the outcomes really changed."
+    )
+    return [finding_on(file, "held", "labels_undone", message)]
 
 
 def lift(job: OpenJob, fresh: Sequence[int]) -> None:

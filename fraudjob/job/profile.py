@@ -9,6 +9,7 @@ import polars as pl
 
 from fraudjob import intake
 from fraudjob.columns import LABEL, TIME, ColumnType
+from fraudjob.disk import write_whole
 from fraudjob.errors import UsageError
 from fraudjob.findings import Finding
 from fraudjob.intake.dates import count_format, from_counts
@@ -19,7 +20,6 @@ from fraudjob.privacy import mask
 from fraudjob.profile import profile, write_deep_profile
 from fraudjob.report.profile import render_profile
 from fraudjob.settings import Profiling, Source
-from fraudjob.store.disk import write_whole
 from fraudjob.summary.profile import FileProfile
 
 _USUAL = Profiling()

@@ -3,11 +3,11 @@
 from typing import Literal
 
 from fraudjob import intake
+from fraudjob.disk import move_into_place
 from fraudjob.errors import SourceUnreachable
 from fraudjob.findings import Finding
 from fraudjob.job.progress import track
 from fraudjob.job.workspace import OpenJob, wall_clock
-from fraudjob.store.disk import settle
 from fraudjob.store.records import FileRecord
 
 Role = Literal["events", "labels"]
@@ -47,7 +47,7 @@ def _fetch(job: OpenJob, file: intake.SourceFile, role: Role, last_content: str)
     try:
         sha256 = intake.fetch(file, incoming)
         if not job.state.original(sha256).exists():
-            settle(incoming, job.state.original(sha256))
+            move_into_place(incoming, job.state.original(sha256))
     finally:
         incoming.unlink(missing_ok=True)
     files = job.ledger.files()

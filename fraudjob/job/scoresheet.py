@@ -10,6 +10,7 @@ import polars as pl
 
 from fraudjob import intake, monitor
 from fraudjob.columns import FLAG, ID, LINE, SCORE, TIME, kept
+from fraudjob.disk import replacing
 from fraudjob.features.encoding import Matrix
 from fraudjob.features.history import History
 from fraudjob.features.inputs import compute, row_columns
@@ -17,7 +18,6 @@ from fraudjob.model.reasons import FACTOR, REASONS, reasons
 from fraudjob.model.scorer import Model
 from fraudjob.settings import Settings
 from fraudjob.store import events
-from fraudjob.store.disk import replacing
 
 AMOUNT = "__amount"
 _OURS = {"score", "flag", "band", "expected_loss", "model", "source_row", "source_file", *REASONS}
@@ -47,7 +47,7 @@ class Scorer:
 
         amount = self.settings.columns.amount
         worth = pl.col(amount) if amount in rows.columns else pl.lit(None, pl.Float64)
-        loss = [(pl.col(SCORE) * worth).round(4).alias("expected_loss")] if amount else []
+        loss = [(pl.col(SCORE) * worth.clip(lower_bound=0)).round(4).alias("expected_loss")] if amount else []
         sheet = rows.with_columns(score, flag, *self._reasons(values, x, flag)).select(
             *copied_columns(rows, self.settings),
             pl.col(SCORE).alias("score"),

@@ -13,6 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from fraudjob.columns import LABEL, TIME, ColumnType
+from fraudjob.disk import write_whole
 from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask
 from fraudjob.profile.cells import common_levels, nameable, sample_of, showable, users_columns
 
@@ -35,7 +36,6 @@ def write_deep_profile(
     rows: pl.DataFrame, types: dict[str, ColumnType], path: Path, *, title: str
 ) -> str | None:
     """Write the page, or return why that failed. It never raises."""
-    partial = path.parent / f".{path.name}.{os.getpid()}.part"
     try:
         sample = safe_sample(rows, types)
         if sample.is_empty():
@@ -49,12 +49,7 @@ def write_deep_profile(
         if child.returncode or b"<head>" not in child.stdout:
             # Its message could quote a cell.
             return f"fg-data-profiling stopped with status {child.returncode}"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_bytes(_finished(child.stdout.decode()).encode())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_whole(path, _finished(child.stdout.decode()))
     except subprocess.TimeoutExpired:
         return f"fg-data-profiling took more than {SECONDS_ALLOWED} seconds"
     except OSError as error:

@@ -22,7 +22,7 @@ from fraudjob.columns import (
     TIME,
     ColumnType,
 )
-from fraudjob.store.disk import replacing
+from fraudjob.disk import replacing
 from fraudjob.store.records import FileRecord
 from fraudjob.store.state import State
 

@@ -1,7 +1,7 @@
 """Models as data. A version exists once its card is in the ledger, and never changes after."""
 
+from fraudjob.disk import write_whole
 from fraudjob.model.scorer import Model, Spec
-from fraudjob.store.disk import write_whole
 from fraudjob.store.state import State
 
 

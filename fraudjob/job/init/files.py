@@ -3,6 +3,7 @@
 import difflib
 import filecmp
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ import polars as pl
 
 from fraudjob import intake
 from fraudjob.columns import ID, LINE, REPORTED, STATUS, TIME
+from fraudjob.disk import replacing
 from fraudjob.errors import FileRefused, UsageError
 from fraudjob.intake.formats import open_table, refusing
 from fraudjob.intake.sources import is_taken
@@ -121,9 +123,10 @@ def copy_into(folder: Path, paths: Sequence[Path]) -> None:
             continue
         for target in _names(folder, path.name if is_taken(path.name) else f"data-{path.stem}_"):
             if not target.exists():
-                draft = target.with_name(f".{target.name}.tmp")
-                shutil.copy2(path, draft)
-                draft.replace(target)
+                with replacing(target) as partial:
+                    shutil.copyfile(path, partial)
+                    partial.chmod(path.stat().st_mode | stat.S_IWUSR)  # no more open than it was
+                shutil.copystat(path, target)
                 break
             if filecmp.cmp(path, target, shallow=False):
                 break
