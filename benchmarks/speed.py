@@ -95,7 +95,7 @@ def against_evidently(root, data):
     """Evidently gets what the model sees: the day's inputs, and those of the four weeks before."""
     from fraudjob.features.inputs import compute
     from fraudjob.job.history import champion_model
-    from fraudjob.job.retraining import table_of
+    from fraudjob.job.training_rows import table_of
     from fraudjob.job.workspace import open_job
 
     training = 'search = 0\nretrain = "manual"\n[source]\nsettle = "0s"'

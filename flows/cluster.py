@@ -32,7 +32,7 @@ def spread_for(job: Path) -> Iterator[Spread]:
 
 def _connect(scheduler: str, job: Path, stack: ExitStack) -> Any:
     try:
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
         raise UsageError('cluster.scheduler needs the extra: pip install ".[dask]".') from None
 

@@ -145,7 +145,8 @@ def _derived(recipe: Derived) -> Input:
 
 def calendar_inputs(times: pl.DataFrame, settings: Settings) -> list[Input]:
     """Only cycles that the history has been round about twice; else they are raw time."""
-    if not settings.columns.time:
+    # No lender could give the day on which a loan was booked as a reason.
+    if not settings.columns.time or settings.kind == "loans":
         return []
     local = local_time(settings.timezone)
     span, hours, days = times.select(

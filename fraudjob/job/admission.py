@@ -65,7 +65,10 @@ def _admit(job: OpenJob, staged: Staged) -> None:
     settle_repeats(staged, history, job.state, settings)
     rejects = reading.account(staged)
     findings = [*holds.for_rejects(job, staged, rejects), *staged.notes]
-    staged.change(dated=staged.file.dated or latest([ledger.clock(), staged.file.clock]))
+    today = job.clock if job.as_of else latest([ledger.clock(), staged.file.clock])
+    staged.change(dated=staged.file.dated or today)
+    findings += holds.for_misplaced_rows(job, staged, history)
+    findings += holds.for_undone_labels(job, staged, history)
     findings += holds.for_false_list(job, staged.file, history)
     arrival = None
     if staged.file.role == "events":

@@ -16,7 +16,7 @@ from fraudjob.columns import ID, LINE, ROW, TIME
 from fraudjob.errors import FileRefused, FraudjobError, UsageError
 from fraudjob.features.history import SETTLED, History
 from fraudjob.features.inputs import uses_history
-from fraudjob.job.history import entity_history, misfit, schema_of, widen
+from fraudjob.job.history import card_of, entity_history, misfit, schema_of, widen
 from fraudjob.job.scoresheet import AMOUNT, Scorer, sheet_writer
 from fraudjob.job.steer import version_number
 from fraudjob.job.workspace import OpenJob, open_job
@@ -84,16 +84,24 @@ def score_file(
             narrow = scorer.settings.columns.model_copy(update={"features": [], "keep": []})
             first_pass = batches(scorer.settings.model_copy(update={"columns": narrow}))
             scorer = _with_history(job, scorer, pl.concat(each.rows for each in first_pass))
-        scored, rejects, unreadable = 0, [], dict[str, tuple[int, int]]()
+        scored, flagged, rejects, unreadable = 0, 0, [], dict[str, tuple[int, int]]()
         with sheet_writer(out) as write:
             for batch in batches(scorer.settings):
-                write(scorer.sheet(batch.rows)[0])
+                write(sheet := scorer.sheet(batch.rows)[0])
+                flagged += int(sheet["flag"].sum())
                 scored += batch.rows.height
                 rejects.append(batch.rejects)
                 intake.add_unreadable(unreadable, batch)
             rejected = pl.concat(rejects)
             _check(path.name, scorer, batch.header, unreadable, scored)
             rejects_path = _write_rejects(path, out, rejected, scored, job.settings)
+        share, usual = flagged / max(scored, 1), card_of(job, scorer.version).alert_rate
+        log.info(
+            "v%d flagged %.1f%% of the rows; %.1f%% is usual.",
+            scorer.version,
+            100 * share,
+            100 * usual,
+        )
     with path.open("rb") as source:
         sha256 = hashlib.file_digest(source, "sha256").hexdigest()
     return FileAccount(

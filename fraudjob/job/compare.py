@@ -7,7 +7,7 @@ from fraudjob.errors import CannotTrain
 from fraudjob.job.cycle import Step, plain
 from fraudjob.job.history import card_of, champion_model, schema_of
 from fraudjob.job.progress import track
-from fraudjob.job.retraining import table_of, waiting_rows
+from fraudjob.job.training_rows import table_of, waiting_rows
 from fraudjob.job.workspace import OpenJob, open_job, wall_clock
 from fraudjob.model.boosting import fixed_parameters
 from fraudjob.model.comparison import candidates

@@ -14,9 +14,9 @@ from fraudjob.job.history import labelled, recent_start, status_meanings
 from fraudjob.job.workspace import OpenJob
 from fraudjob.model.labels import quoted
 from fraudjob.model.maturity import CLOSED_SHARE, Labelled, lag
-from fraudjob.monitor.wording import counted
 from fraudjob.summary.base import Span
 from fraudjob.summary.run import LabelCoverage
+from fraudjob.wording import plural
 
 _STILL_NEWS = timedelta(days=7)
 
@@ -119,7 +119,7 @@ def _unknowns(job: OpenJob, known: Labelled, coverage: LabelCoverage) -> Iterato
         yield Finding(
             level="attention" if strange else "info",
             kind="unmatched_labels",
-            message=f"{counted(coverage.unmatched, 'label')} {verb} "
+            message=f"{plural(coverage.unmatched, 'label')} {verb} "
             f"no row. Such labels are kept, and apply when their rows arrive.{advice}",
         )
     if known.open_vintages:

@@ -13,8 +13,9 @@ from fraudjob.findings import Finding, verdict_of, worst_first
 from fraudjob.job import closing
 from fraudjob.job.admission import take_in
 from fraudjob.job.coverage import review_labels
-from fraudjob.job.deliver import send_outbox
+from fraudjob.job.deliver import send_alarm, send_outbox
 from fraudjob.job.history import champion_model
+from fraudjob.job.holds import MOST_TRIES
 from fraudjob.job.pull import pull
 from fraudjob.job.retention import tidy
 from fraudjob.job.retraining import retrain, train_first_model
@@ -56,6 +57,8 @@ def train_now(job_dir: Path, *, step: Step = plain, spread: Spread = map) -> Sum
 
 def _cycle(job: OpenJob, command: Command, step: Step) -> Summary:
     job.begin_run()
+    if job.run.deaths == MOST_TRIES:
+        send_alarm(job.dir, f"The job has died {MOST_TRIES} times in one run. It may lack memory.")
     findings: list[Finding] = []
 
     def run(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | None:

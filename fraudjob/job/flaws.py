@@ -5,8 +5,8 @@ from pathlib import Path
 from fraudjob.errors import FileRefused
 from fraudjob.findings import Finding
 from fraudjob.intake import Batch, first_reject
-from fraudjob.monitor.wording import counted
 from fraudjob.privacy import mask
+from fraudjob.wording import plural
 
 
 def flaws_of(path: Path, batch: Batch) -> list[Finding]:
@@ -14,7 +14,7 @@ def flaws_of(path: Path, batch: Batch) -> list[Finding]:
     flaws = []
     if batch.rejects.height:
         message = (
-            f"{path.name}: {counted(batch.rejects.height, 'row')} could not be read, and "
+            f"{path.name}: {plural(batch.rejects.height, 'row')} could not be read, and "
             f"played no part (first on {first_reject(batch.rejects)})."
         )
         if batch.rows.is_empty():
@@ -22,7 +22,7 @@ def flaws_of(path: Path, batch: Batch) -> list[Finding]:
         flaws.append(Finding(level="attention", kind="rejected", message=message, file=path.name))
     for name, (count, line) in batch.unreadable.items():
         message = (
-            f'{path.name}, column "{name}": {counted(count, "value")} could not be read as a '
+            f'{path.name}, column "{name}": {plural(count, "value")} could not be read as a '
             f"{batch.schema[name].type} (first on line {line}), and counted as blank."
         )
         flaws.append(Finding(level="attention", kind="unreadable", message=message, column=name))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -68,9 +69,9 @@ def misfit(job: OpenJob, model: Model) -> str | None:
     return next(changed, None)
 
 
-def status_meanings(job: OpenJob) -> dict[str, Meaning]:
+def status_meanings(job: OpenJob, *more: FileRecord) -> dict[str, Meaning]:
     counts = Counter[str]()
-    for file in job.ledger.history():
+    for file in [*job.ledger.history(), *more]:
         counts.update(file.statuses)
     return meanings(counts, job.settings.labels)
 
@@ -167,6 +168,10 @@ def entity_history(job: OpenJob, since: datetime | None, settings: Settings) -> 
     roles = settings.columns
     if not (roles.time and roles.entities):
         return None
+    if settings.labels.delay not in (None, job.settings.labels.delay):
+        # A model knows labels from the age that it was trained with.
+        labels = job.settings.labels.model_copy(update={"delay": settings.labels.delay})
+        job = replace(job, settings=job.settings.model_copy(update={"labels": labels}), memo={})
     known = labelled(job, since and since - settings.features.lookback)
     names = [name for name in (roles.amount, *roles.entities) if name]
     rows = widen(job, known.rows, names).select(ROW, TIME, SETTLED, *names)

@@ -126,11 +126,29 @@ def for_false_list(job: OpenJob, file: FileRecord, history: Sequence[FileRecord]
     return [finding_on(file, "held", "not_a_list", message)]
 
 
+def for_misplaced_rows(
+    job: OpenJob, staged: Staged, history: Sequence[FileRecord]
+) -> list[Finding]:
+    """A file of new rows that was put with the labels would make each a positive when it came."""
+    file, usual = staged.file, usual_files(job, history)[-1:] if staged.file.listed else []
+    if file.released or not usual or file.unmatched < max(_LEAST_TO_DOUBT, file.rows / 2):
+        return []
+    if not set(staged.header) >= set(usual[0].header) - {job.settings.columns.label}:
+        return []
+    message = (
+        f"{file.name} is with the labels, but looks like {file.unmatched:,} new rows. Discard it "
+        "and put it with the rows; release it only if every one is positive."
+    )
+    return [finding_on(file, "held", "not_a_list", message)]
+
+
 def for_undone_labels(job: OpenJob, staged: Staged, history: Sequence[FileRecord]) -> list[Finding]:
     """A few positives are reversed or cured. Many at once mean a debt sale or a wrong mapping."""
     file = staged.file
     found = status_meanings(job, file)
-    was_bad = [(now, rows) for was, now, rows in staged.relabelled if was and found.get(was) == "positive"]
+    was_bad = [
+        (now, rows) for was, now, rows in staged.relabelled if was and found.get(was) == "positive"
+    ]
     undone = {now: rows for now, rows in was_bad if now and found.get(now) != "positive"}
     # A label file may bring nothing but the reversals, so there all earlier labels count.
     earlier = sum(each.updates for each in history if each.role == file.role == "labels")

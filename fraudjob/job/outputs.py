@@ -17,6 +17,8 @@ def output_path(job: OpenJob, folder: str, file: FileRecord, suffix: str) -> str
     }
     own = stems.pop(file.number)
     clash = own.lower() in {stem.lower() for stem in stems.values()}
+    if folder == "scores" and file.scorings:
+        own += f"-more-{len(file.scorings)}"
     return job.out(folder, f"{own}-{file.number}.{suffix}" if clash else f"{own}.{suffix}")
 
 

@@ -11,7 +11,7 @@ from fraudjob.findings import Finding
 from fraudjob.job.history import schema_of
 from fraudjob.job.progress import track
 from fraudjob.job.repeats import settle_repeats
-from fraudjob.job.staging import Staged, stage
+from fraudjob.job.staging import Staged, latest, stage
 from fraudjob.job.workspace import OpenJob
 from fraudjob.settings import Settings
 from fraudjob.store import events
@@ -81,6 +81,8 @@ def _read_again(job: OpenJob, roles: dict[str, Any]) -> None:
     # When only a file has left, the types and forms that it settled still hold for the rest.
     schema = schema_of(job) if files and job.ledger.fact("roles") == roles else {}
     gone = [file for file in files if not job.state.original(file.sha256).exists()]
+    if gone:
+        _require_originals(job.ledger.fact("roles"), roles, len(gone))
     for file in track([file for file in files if file not in gone], "Reading again", len(files)):
         source = job.settings.source.model_copy(
             update={key: value for key, value in file.read_with.items() if value is not None}
@@ -99,6 +101,10 @@ def _read_again(job: OpenJob, roles: dict[str, Any]) -> None:
                 "Nothing was changed; correct the settings, or discard that file."
             )
         schema = schema | staged.schema
+        # A discarded file may have set the clock by which this one's labels were dated.
+        clock = latest(each.clock for each in files if each.order <= file.order)
+        dates = {"arrived": file.arrived, "dated": file.dated}
+        staged.change(**{key: min(at, clock) for key, at in dates.items() if at and clock})
         done.append(staged)
     if gone:
         schema = schema_of(job) | schema
@@ -119,6 +125,21 @@ def _read_again(job: OpenJob, roles: dict[str, Any]) -> None:
                 message += f" {len(gone):,} more had been removed, so their rows were converted."
             job.remember(Finding(level="info", kind="history_read_again", message=message))
     job.memo.clear()
+
+
+def _require_originals(before: dict[str, Any], now: dict[str, Any], gone: int) -> None:
+    """Stored rows can take another type, but not another id, time or label."""
+
+    def placing(roles: dict[str, Any]) -> list[Any]:
+        named = [roles["columns"].get(role) for role in ("id", "time", "label", "declined")]
+        return [*named, roles["reported"], roles["timezone"]]
+
+    if placing(before) != placing(now):
+        raise UsageError(
+            f"The stored history cannot follow a new id, time, label or time zone: retention has "
+            f"removed {gone:,} of its originals. Nothing was changed; restore the settings, or "
+            "start a new job from the source files."
+        )
 
 
 def _retype(job: OpenJob, files: Sequence[FileRecord], schema: intake.Schema) -> None:

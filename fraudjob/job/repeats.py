@@ -145,6 +145,12 @@ def _keep_updates(
         .sort(LINE)
         .select(*names, pl.lit(staged.file.order, pl.Int64).alias(ORDER))
     )
+    again = versions.select(was=pl.col(STATUS).shift(), now=STATUS).filter(
+        versions.select(
+            (pl.col(ID) == pl.col(ID).shift()) & (pl.col(LINE) >= before.height)
+        ).to_series()
+    )
+    staged.relabelled = again.group_by("was", "now").len().rows()
     if updates.height:
         events.write(updates, events.updates_path(state, staged.file.folder))
     staged.change(updates=updates.height, updates_end=updates[TIME].max())

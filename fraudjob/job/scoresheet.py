@@ -47,7 +47,11 @@ class Scorer:
 
         amount = self.settings.columns.amount
         worth = pl.col(amount) if amount in rows.columns else pl.lit(None, pl.Float64)
-        loss = [(pl.col(SCORE) * worth.clip(lower_bound=0)).round(4).alias("expected_loss")] if amount else []
+        loss = (
+            [(pl.col(SCORE) * worth.clip(lower_bound=0)).round(4).alias("expected_loss")]
+            if amount
+            else []
+        )
         sheet = rows.with_columns(score, flag, *self._reasons(values, x, flag)).select(
             *copied_columns(rows, self.settings),
             pl.col(SCORE).alias("score"),

@@ -38,6 +38,7 @@ class Staged:
     notes: list[Finding] = field(default_factory=list)
     tallies: list[monitor.Tally] = field(default_factory=list)
     briefs: list[Brief] = field(default_factory=list)
+    relabelled: list[tuple[str | None, str | None, int]] = field(default_factory=list)  # from, to
 
     def describe(self, rows: pl.DataFrame, settings: Settings) -> None:
         if self.file.role == "events":

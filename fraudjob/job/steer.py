@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fraudjob.errors import UsageError
+from fraudjob.job.timetable import last_attempt
 from fraudjob.job.workspace import OpenJob, open_job
 from fraudjob.privacy import mask
 from fraudjob.store.records import FileRecord, FileState
@@ -57,7 +58,7 @@ def discard(job_dir: Path, name: str) -> str:
             if file.in_history:
                 # Later files may hold rows that were passed over as repeats of this one's.
                 job.ledger.set_fact("stale", True)
-                if _learnt_from(job, file):
+                if _learnt_from(job, file) or _set_the_clock(job, file):
                     job.ledger.set_fact("withdrawals", (job.ledger.fact("withdrawals") or 0) + 1)
     if not file.in_history:
         return f"{mask(file.name)} is discarded."
@@ -68,6 +69,12 @@ def discard(job_dir: Path, name: str) -> str:
 def _learnt_from(job: OpenJob, file: FileRecord) -> bool:
     card = job.ledger.note("card", job.champion or 0, ModelCard)
     return card is not None and file.sha256 in card.files and file.meets(None, card.trained_to)
+
+
+def _set_the_clock(job: OpenJob, file: FileRecord) -> bool:
+    """A file that was dated too late made young rows pass for mature at the last training."""
+    last, clock = last_attempt(job), job.ledger.clock()
+    return bool(last and last.clock and clock and file.clock and clock < last.clock <= file.clock)
 
 
 def _find(job: OpenJob, name: str, verb: str, *preferred: list[FileState]) -> FileRecord:

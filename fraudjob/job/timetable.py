@@ -53,6 +53,8 @@ def why_retrain(job: OpenJob, trouble: str | None) -> str | None:
         return "a file that the model learnt from was discarded"
     if now.data == last.data:
         return None
+    if any(finding.kind == "cannot_train" for finding in last.findings):
+        return "the last try failed"
     if due is None or now.clock is None or last.clock is None:
         return "new labels arrived"
     today, then = (job.settings.local(each).date() for each in (now.clock, last.clock))

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -64,11 +64,14 @@ class OpenJob:
         """Start a run, or carry on under the name of one that was killed."""
         latest = self.ledger.runs(last=1)
         if latest and latest[0].entry is None:
+            self.ledger.save_run(latest[0], deaths=latest[0].deaths + 1)
             return
         number, now = latest[0].number + 1 if latest else 1, wall_clock()
         name = f"{self.settings.local(now):%Y-%m-%d}_{number:05d}"
-        run = RunRecord(number=number, name=name, started=now, clock_before=self.ledger.clock())
-        self.ledger.save_run(run)
+        before = self.ledger.clock()
+        if before and self.as_of and self.clock:
+            before = min(before, self.clock - timedelta(days=1))
+        self.ledger.save_run(RunRecord(number=number, name=name, started=now, clock_before=before))
 
 
 @contextmanager

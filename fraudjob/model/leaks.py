@@ -18,6 +18,7 @@ from fraudjob.summary.model import LeftOut
 
 _ALONE_KS = {"cards": 0.93, "loans": ABNORMAL_KS}
 _PURE, _LEAST_PURE_ROWS = 0.97, 15
+_TELLING, _MOVED = 0.4, 0.5  # KS between the classes, and between history and waiting rows
 _LATER_SHARE = 0.02
 _LEAST_EXPECTED = 10  # filled cells among the waiting rows, before finding none means anything
 
@@ -54,7 +55,12 @@ def screen(rows: pl.DataFrame, schema: Schema, settings: Settings) -> list[LeftO
             reason = "it merely grows with time, so later rows lie outside all that was learnt"
             left[column] = LeftOut(column=column, kind="time", reason=reason)
         else:
-            distrust(column, _alone(x[:, at], y, settings.kind) or _pure(known, column))
+            ks = _alone(x[:, at], y)
+            if settings.kind == "loans" and ks > _TELLING:
+                distrust(column, _moved(known[column], waiting[column]))
+            distrust(column, _pure(known, column))
+            if ks > _ALONE_KS[settings.kind]:
+                distrust(column, f"alone it gives the label away (KS {ks:.2f})")
     for column, reason in _together(x, y, inputs, left, trusted, settings):
         distrust(column, reason)
     return list(left.values())
@@ -123,10 +129,19 @@ def _grows(values: Matrix, known: pl.DataFrame) -> bool:
     return pair.height > len(column) / 2 and abs(np.nan_to_num(together or 0)) > 0.95
 
 
-def _alone(values: Matrix, y: np.ndarray, kind: str) -> str | None:
+def _moved(known: pl.Series, waiting: pl.Series) -> str | None:
+    """Such as a balance, which says much of an old loan's fate and nothing of a new one's."""
+    if not known.dtype.is_numeric() or waiting.count() < _LEAST_PURE_ROWS:
+        return None
+    distance = metrics.ks_distance(known.drop_nulls(), waiting.drop_nulls()) or 0
+    if distance <= _MOVED:
+        return None
+    return f"it foretells the label in history, and is unlike that on new rows (KS {distance:.2f})"
+
+
+def _alone(values: Matrix, y: np.ndarray) -> float:
     ends = (-3.4e38, 3.4e38) if np.isnan(values).any() else (0,)
-    ks = max(metrics.ranking(y, np.nan_to_num(values, nan=end)).ks or 0 for end in ends)
-    return f"alone it gives the label away (KS {ks:.2f})" if ks > _ALONE_KS[kind] else None
+    return max(metrics.ranking(y, np.nan_to_num(values, nan=end)).ks or 0 for end in ends)
 
 
 def _pure(known: pl.DataFrame, column: str) -> str | None:

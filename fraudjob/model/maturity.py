@@ -146,7 +146,7 @@ def _clear_unlisted(
     latest_event = dict(listed.group_by(ORDER).agg(pl.max(TIME)).iter_rows())
     steps: list[tuple[datetime, datetime | None]] = []
     for order, each in sorted(lists.items()):
-        reach = each.latest_report - settings.delay if each.latest_report else None
+        reach = each.latest_report - settings.maturity if each.latest_report else None
         reach = reach or latest_event.get(order)
         if reach and (not steps or reach > steps[-1][0]):
             steps.append((reach, each.arrived))
@@ -243,8 +243,9 @@ def _lost_periods(
     size, found = days["len"].to_numpy(), days[LABEL].to_numpy()
     if not found.any():
         return []
-    # Neither one surge nor many lost days may set the usual rate.
-    usual = min(found.sum() / size.sum(), float(np.median((found / size)[found > 0])))
+    # Without the worst days, so that a surge cannot make ordinary ones look empty.
+    calm = found / size <= np.quantile(found / size, 0.9)
+    usual = found[calm].sum() / size[calm].sum()
     runs = (
         days.with_columns(expected=pl.col("len") * usual)
         .with_columns(quiet=pl.col(LABEL) <= tolerance * pl.col("expected"))

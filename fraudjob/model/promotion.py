@@ -93,6 +93,14 @@ def keeping_its_promise(trained: Trained, values: pl.DataFrame) -> Trained:
     return replace(trained, model=model, card=card.model_copy(update=moved))
 
 
+def chance_objection(card: ModelCard, champion: ModelCard) -> str | None:
+    """Spoilt labels can make both models look alike in a contest, as neither can rank them."""
+    own, held = (each.test.intervals.get("roc_auc") for each in (card, champion))
+    if own and held and own.low <= 0.5 and own.high < held.low:
+        return f"its test AUC of {own.value:.3f} is no better than chance. Check the latest labels"
+    return None
+
+
 def contest_objection(result: Contest | None) -> str | None:
     if result is None or result.difference is None:
         return None

@@ -73,8 +73,12 @@ def choose_inputs(
     known = table.fetch(table.sample(split.before_test, _SCREENED_ROWS), offered)
     waiting = table.fetch(waiting, offered).drop(LABEL)
     left_out = leaks.screen(pl.concat([known, waiting], how="diagonal"), schema, settings)
+    left_out += [
+        LeftOut(column=name, kind="setting", reason=f"it is listed in columns.{role}")
+        for role in ("ignore", "protected")
+        for name in getattr(settings.columns, role)
+    ]
     barred = {each.column for each in left_out if each.kind != "identifier"}
-    barred |= {*settings.columns.ignore, *settings.columns.protected}
     inputs = [
         each
         for each in [

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from fraudjob.report.formats import percent
 from fraudjob.report.plot import Chart, Series, Tone, axis
 from fraudjob.report.rendering import render
 from fraudjob.summary.compare import Candidate, Comparison
+from fraudjob.wording import percent
 
 _TONES: tuple[Tone, ...] = ("blue", "orange", "green", "grey")
 

@@ -91,6 +91,7 @@ class RunRecord(Record):
     started: datetime  # by the wall clock
     clock_before: datetime | None
     findings: list[Finding] = []  # those that a resumed run could not find again
+    deaths: int = 0  # how often it was cut short
     trained: int | None = None
     deep_profile: str | None = None
     entry: RunEntry | None = None  # set when the run has finished

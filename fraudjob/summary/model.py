@@ -130,7 +130,7 @@ class Driver(Record):
 
 class LeftOut(Record):
     column: Masked
-    kind: Literal["leak", "empty", "constant", "identifier", "time"]
+    kind: Literal["leak", "empty", "constant", "identifier", "time", "setting"]
     reason: Masked
 
 

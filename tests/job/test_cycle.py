@@ -151,6 +151,53 @@ def test_statuses_under_another_column_name_are_not_a_list_of_frauds(card_job, c
     assert 'no column "is_fraud"' in summary.findings[0].message
 
 
+def test_an_export_that_undoes_many_defaults_is_held(tmp_path):
+    book, job = jobs.loan_book(), jobs.configure(tmp_path, jobs.LOANS)
+    send(job, "1.csv", book[:4500])
+    cycle(job)
+    sold = pl.when(pl.int_range(pl.len()) < 2000).then(pl.lit("repaid")).otherwise("status")
+    send(job, "2.csv", book.with_columns(status=sold))
+    undone = book[:2000].filter(status="written off").height
+    assert (
+        f'undoes {undone} positive labels, which now read "repaid"'
+        in cycle(job).findings[0].message
+    )
+
+
+def test_a_discarded_file_that_was_dated_too_late_takes_its_clock_with_it(card_job, card_rows):
+    jobs.configure(card_job, jobs.CARDS, training={"retrain": "7d"})
+    send(
+        card_job, "late.csv", new_day(card_rows, 45).with_columns(pl.col("paid_at") + timedelta(91))
+    )
+    if cycle(card_job).verdict == "held":
+        release(card_job, "late.csv")
+        cycle(card_job)
+    discard(card_job, "late.csv")
+    assert cycle(card_job).next_retrain == jobs.START + timedelta(44 + 7)
+
+
+def test_a_model_that_replaces_a_misfit_does_not_learn_from_the_rows_that_it_scores(tmp_path):
+    book, job = jobs.loan_book(), jobs.configure(tmp_path, jobs.LOANS)
+    send(job, "1.csv", book[:3500])
+    cycle(job)
+    jobs.configure(job, jobs.LOANS, columns={"ignore": ["income"]})
+    send(job, "2.csv", book[3500:])
+    summary = cycle(job)
+    assert (summary.scored_with, summary.model.fitted.rows) == (2, 3500)
+
+
+def test_history_without_its_originals_refuses_another_label(card_job):
+    shutil.rmtree(card_job / "state" / "originals")
+    jobs.configure(card_job, jobs.CARDS, columns={"label": "channel"})
+    assert "retention has removed" in cycle(card_job).findings[0].message
+
+
+def test_new_rows_among_the_labels_are_not_a_list_of_frauds(card_job, card_rows):
+    jobs.configure(card_job, jobs.CARDS, source={"labels": "labels"})
+    send(card_job, "day.csv", new_day(card_rows, 45), "labels")
+    assert statuses(cycle(card_job)) == {"day.csv": "held"}
+
+
 def test_a_broken_file_in_a_first_load_is_not_trained_on(tmp_path, card_rows):
     job = jobs.configure(tmp_path, jobs.CARDS)
     for week in range(6):

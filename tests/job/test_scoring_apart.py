@@ -85,6 +85,18 @@ def test_an_unusual_amount_is_named_as_such(card_job, card_rows):
     )
 
 
+def test_a_new_delay_does_not_shift_the_champions_scores(card_job, card_rows):
+    before = Job(card_job).score(days_of(card_rows, 45))
+    jobs.configure(card_job, jobs.CARDS, labels={"delay": "30d"})
+    assert Job(card_job).score(days_of(card_rows, 45)).equals(before)
+
+
+def test_evaluate_a_score_that_is_high_for_good_rows(tmp_path):
+    (path := tmp_path / "scores.csv").write_text("y,s\n1,500\n1,600\n0,700\n0,750\n")
+    result = evaluate_file(path, label="y", score="s", lower_is_riskier=True, threshold=500)
+    assert (result.roc_auc, result.ks_threshold, result.cuts[-1].recall) == (1, -600, 0.5)
+
+
 def test_evaluate(tmp_path):
     (path := tmp_path / "scores.csv").write_text("y,s\nNo,.1\nno,.2\nYes,.3\nyes,.4\n,.5\n")
     result = evaluate_file(path, label="y", score="s", out=tmp_path / "page.html")

@@ -190,6 +190,15 @@ def test_an_undated_status_gives_way_to_a_dated_one_that_comes_later(tmp_path):
     assert labels["r1"] == 1
 
 
+def test_a_surge_does_not_make_a_quiet_history_look_lost(tmp_path):
+    rows = simulate.cards(120, 100, start=jobs.START).drop("is_fraud", "reported")
+    job = jobs.configure(tmp_path, jobs.CARDS, source={"labels": "labels"}, columns={"label": None})
+    jobs.send(job, "rows.csv", rows)
+    frauds = pl.concat([rows[::1500], jobs.days_of(rows, 60, 64)[::2]]).select("payment_id")
+    jobs.send(job, "list.csv", frauds, "labels")
+    assert resolved(job)[1].lost_periods == []
+
+
 def test_one_pending_case_does_not_stop_a_list_from_being_one(tmp_path):
     cases = "id,status\nr2,chargeback\nr3,pending\nr5,chargeback\n"
     labels, _, _ = labels_after(tmp_path, {"inbox/a.csv": ROWS, "labels/a.csv": cases})

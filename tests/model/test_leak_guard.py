@@ -68,6 +68,15 @@ def test_a_column_that_waiting_rows_lack(tmp_path, book):
     assert "waiting to be scored" in left_out(first_run(tmp_path, rows))["fees"]
 
 
+def test_a_balance_that_only_old_loans_have_run_down(tmp_path, book):
+    waiting = pl.col("issued") >= pl.date(2024, 11, 1)
+    owed = pl.when(waiting).then(1).otherwise(0.5 * draws(book) + 0.3 * BAD.cast(int))
+    rows = book.drop("closed").with_columns(
+        owed=owed + draws(book, 1) / 99, status=pl.when(~waiting).then("status")
+    )
+    assert "new rows" in left_out(first_run(tmp_path, rows))["owed"]
+
+
 def test_a_trusted_column_stays_but_an_abnormal_ks_needs_a_person(tmp_path, book):
     rows = book.drop("closed").with_columns(tip=(BAD.cast(int) + draws(book) * 1.1).round(3))
     summary = first_run(tmp_path, rows, columns={"trust": ["tip"]})

@@ -8,7 +8,7 @@ import pytest
 
 from fraudjob import Job
 from fraudjob.job.cycle import cycle, train_now
-from fraudjob.job.retraining import table_of
+from fraudjob.job.training_rows import table_of
 from fraudjob.job.workspace import open_job
 from fraudjob.model import boosting
 from fraudjob.model.evaluation import ks_band

@@ -163,7 +163,9 @@ def conclusion(candidates: Sequence[Candidate]) -> str:
     ]
     better = [pair for pair in rivals if measuring.beyond_noise(pair[0], len(rivals))]
     if not better:
-        return "Nothing beats the current setting beyond noise."
+        lucky = any(gain.low > 0 for gain, _ in rivals)
+        aside = f", given that {len(rivals)} rivals were tried" if lucky else ""
+        return f"Nothing beats the current setting beyond noise{aside}."
     gain, best = max(better, key=lambda pair: (bool(pair[1].setting), pair[0].value))
     size = f"average precision by {gain.value:.3f} ({gain.low:.3f} to {gain.high:.3f})"
     if best.setting:

@@ -1,0 +1,124 @@
+"""A trained model's fate, and what its reader should know of it."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from fraudjob.columns import ORDER, TIME
+from fraudjob.findings import Finding
+from fraudjob.job.audit import libraries
+from fraudjob.job.history import (
+    card_of,
+    champion_model,
+)
+from fraudjob.job.training_rows import table_of
+from fraudjob.job.workspace import OpenJob
+from fraudjob.model import promotion
+from fraudjob.model.table import Table
+from fraudjob.model.training import Trained
+from fraudjob.settings import format_duration
+from fraudjob.summary.model import Contest, ModelCard
+
+
+def judged(job: OpenJob, table: Table, trained: Trained, rate_objection: str | None) -> ModelCard:
+    card, contest = trained.card, _contest(job, table, trained)
+    rival = champion_model(job) is not None
+    objection = promotion.leak_objection(card, table) or promotion.contest_objection(contest)
+    if rival and job.champion:
+        objection = objection or promotion.chance_objection(card, card_of(job, job.champion))
+    outcome, reason = "promoted", "it is not worse than the champion on the rows since"
+    if objection or (rival and rate_objection):
+        outcome, reason = "rejected", objection or rate_objection or ""
+    elif not job.champion:
+        outcome, reason = "first", "it is the first model"
+    elif contest is None:
+        outcome, reason = "untested", "there was no fair way to compare it with the champion"
+    findings = list(_card_findings(job, card))
+    if rate_objection and not rival:
+        message = f"Watch v{card.version}'s queue: {rate_objection}."
+        if card.rule != "fixed":
+            message += " The threshold was moved to flag the promised share."
+        findings.append(Finding(level="attention", kind="alert_rate", message=message))
+    return ModelCard.model_validate(
+        dict(card)
+        | {
+            "created": job.settings.local(job.clock),
+            "contest": contest,
+            "outcome": outcome,
+            "outcome_reason": reason,
+            "findings": findings,
+            "files": [file.sha256 for file in job.ledger.history()],
+            "libraries": libraries(),
+        }
+    )
+
+
+def _contest(job: OpenJob, table: Table, trained: Trained) -> Contest | None:
+    champion = champion_model(job)
+    if champion is None or job.champion is None:
+        return None
+    held = card_of(job, job.champion)
+    # A champion that reads a leak would win every time.
+    if any(each.kind == "leak" and each.column in held.inputs for each in trained.card.left_out):
+        return None
+    if held.trained_to:
+        later = pl.col(TIME) > held.trained_to
+    else:
+        known = [file.order for file in job.ledger.history() if file.sha256 in held.files]
+        later = ~pl.col(ORDER).is_in(known)
+    unseen = np.flatnonzero(table.rows.select(later).to_series())
+    frozen = champion.spec.settings
+    old = table if frozen == job.settings.for_features() else table_of(job, frozen)
+    return promotion.contest(table, trained, champion, old, job.champion, unseen)
+
+
+def _card_findings(job: OpenJob, card: ModelCard) -> Iterator[Finding]:
+    last = job.ledger.last_number("card")
+    told = {each.column for each in card_of(job, last).left_out} if last else set()
+    if leaks := [each for each in card.left_out if each.kind == "leak"]:
+        named = " ".join(f'"{each.column}": {each.reason}.' for each in leaks[:3])
+        rest = ", ".join(f'"{each.column}"' for each in leaks[3:40])
+        yield Finding(
+            level="info" if told.issuperset(each.column for each in leaks) else "attention",
+            kind="leak",
+            column=leaks[0].column if len(leaks) == 1 else None,
+            message=f"The leak guard left out {len(leaks)} column{'s' * (len(leaks) > 1)}. "
+            f"{named}{rest and ' Also: '}{rest}{rest and '.'} List a column in columns.trust only "
+            "if it is known when a row is scored.",
+        )
+    if job.settings.labels.horizon and not job.settings.labels.reported:
+        message = (
+            "Without labels.reported, a loan that went bad after the horizon counts as bad too. "
+            "The scores then overstate the rate at the horizon; name the column of default dates."
+        )
+        yield Finding(level="info", kind="undated_horizon", message=message)
+    if job.settings.columns.time and card.split == "stratified":
+        message = "The rows have too few distinct times for a time split, so it is stratified."
+        yield Finding(level="info", kind="short_history", message=message)
+    elif job.settings.columns.time and timedelta(days=card.gap_days) < job.settings.maturity:
+        gap = format_duration(job.settings.maturity)
+        yield Finding(
+            level="info",
+            kind="short_history",
+            message=f"The history is too short to keep {gap} between training and test rows, so "
+            f"the gap is {card.gap_days:g} days. The test figures may flatter the model.",
+        )
+
+
+def announcement(card: ModelCard, why: str) -> Finding:
+    if card.outcome == "rejected":
+        return Finding(
+            level="attention",
+            kind="not_promoted",
+            message=f"Model v{card.version} was not promoted: {card.outcome_reason}. "
+            "If you have checked it and want it all the same, promote it.",
+            command=f"fraudjob promote {card.version}",
+        )
+    message = (
+        f"Model v{card.version} was promoted: {card.outcome_reason}. It was trained because {why}."
+    )
+    if card.outcome == "first":
+        message = f"Model v{card.version}, the first, was trained on {card.fitted.rows:,} rows."
+    return Finding(level="info", kind="promoted", message=message)
