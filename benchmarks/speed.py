@@ -1,6 +1,6 @@
 """Time whole commands, each as a new process, with their peak memory.
 
-    python benchmarks/speed.py [DATA] [--only ratios history commands]
+    python benchmarks/speed.py [DATA] [--only ratios history cluster commands]
 
 Needs the packages in peers.txt, and about 15 GB in the temporary folder. DATA holds handbook/;
 without it that line is left out. Flows run with `fraudjob serve` up.
@@ -16,10 +16,12 @@ import tempfile
 import time
 from contextlib import contextmanager
 from datetime import date, timedelta
+from itertools import count, islice
 from pathlib import Path
 
 import polars as pl
 import public_data as public
+from dask_cluster import dask_cluster
 from side_by_side import print_header, print_row
 from tables import START, Shape
 
@@ -153,6 +155,34 @@ def history(root, data):
             print(f"| {days} | {seconds:.1f} s | {peak:.2f} GB |", flush=True)
 
 
+def cluster(root, data):
+    """The same cores either way, so the difference is Dask's overhead."""
+    shape, alone = Shape(), Shape().job(root / "alone", DEEP_TREES)
+    shape.write(alone / "inbox" / "history.csv", 200_000, 0, 60, labelled=True)
+    timed(FRAUDJOB, "run", "--job", alone)
+    print("| `run` on | One machine | Scheduler and two workers |\n|---|--:|--:|")
+    with dask_cluster() as (address, _):
+        spread = shutil.copytree(alone, root / "spread")
+        with (spread / "fraudjob.toml").open("a") as settings:
+            settings.write(f'[cluster]\nscheduler = "{address}"\n')
+        days = count(60)
+        # The first round only loads the code into the workers.
+        for files, rows in ((4, 5_000), (2, 5_000), (8, 500_000)):
+            for day in islice(days, files):
+                os.link(
+                    shape.write(alone / "inbox" / f"{day}.csv", rows, day),
+                    spread / "inbox" / f"{day}.csv",
+                )
+            seconds = []
+            for job in (alone, spread):
+                with served(job):
+                    seconds.append(scoring_run(job, files * rows)[0])
+            if files != 4:
+                print(
+                    f"| {files} files of {rows:,} rows | {seconds[0]:.1f} s | {seconds[1]:.1f} s |"
+                )
+
+
 def every_command(folder, shape, rows):
     job = shape.job(folder / "job", ONE_FIT)
     old = shape.write(job / "inbox" / "old.csv", rows, 0, 60, labelled=True)
@@ -222,7 +252,7 @@ def commands(root, data):
 
 
 def main():
-    parts = {part.__name__: part for part in (ratios, history, commands)}
+    parts = {part.__name__: part for part in (ratios, history, cluster, commands)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

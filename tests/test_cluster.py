@@ -1,39 +1,22 @@
 import shutil
-import subprocess
-import sys
 import time
-from contextlib import ExitStack
-from pathlib import Path
 
 import jobs
 import pytest
+from dask_cluster import dask_cluster
 from distributed import Client
 from fraudjob.flows import cluster
 from small_job import free_port
 
 from fraudjob.job.cycle import cycle
 
-DASK = Path(sys.executable).with_name("dask")
 SEARCHING = {"search": 3}
 
 
 @pytest.fixture(scope="module")
 def workers():
-    """A real scheduler, and two worker processes that nothing restarts."""
-    port = free_port()
-    address = f"tcp://127.0.0.1:{port}"
-    quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    worker = [DASK, "worker", address, "--nthreads", "1", "--no-nanny", *quiet]
-    with ExitStack() as stack:
-        started = []
-        for command in ([DASK, "scheduler", "--port", str(port), *quiet], worker, worker):
-            started.append(
-                stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
-            )
-            stack.callback(started[-1].kill)
-        with Client(address, timeout=120) as client:
-            client.wait_for_workers(2, timeout=120)
-        yield address, started[1:]
+    with dask_cluster() as started:
+        yield started
 
 
 def run_on(job, address, wrap=lambda spread: spread):

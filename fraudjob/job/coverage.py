@@ -14,6 +14,7 @@ from fraudjob.job.history import labelled, recent_start, status_meanings
 from fraudjob.job.workspace import OpenJob
 from fraudjob.model.labels import quoted
 from fraudjob.model.maturity import CLOSED_SHARE, Labelled, lag
+from fraudjob.privacy import nameable
 from fraudjob.summary.base import Span
 from fraudjob.summary.run import LabelCoverage
 from fraudjob.wording import plural
@@ -71,13 +72,14 @@ def _absent_columns(job: OpenJob) -> Iterator[Finding]:
 def _statuses(job: OpenJob) -> Iterator[Finding]:
     found, history = status_meanings(job), job.ledger.history()
     if unknown := [status for status, meaning in found.items() if meaning == "unknown"]:
-        count = sum(file.statuses.get(status, 0) for file in history for status in unknown)
+        counts = {each: sum(file.statuses.get(each, 0) for file in history) for each in unknown}
+        count, named = sum(counts.values()), quoted(nameable(counts))
         fresh = any(not file.reported and file.statuses.keys() & unknown for file in history)
         yield Finding(
             level="attention" if fresh else "info",
             kind="unknown_status",
             column=job.settings.columns.label,
-            message=f"{count:,} labels have a value that the job does not know: {quoted(unknown)}. "
+            message=f"{count:,} labels have a value that the job does not know: {named}. "
             "Their rows stay unlabelled until you list each value under positive, negative or "
             "open in [labels].",
         )

@@ -137,13 +137,19 @@ def _deliveries(
     # A loan book's updates may start with defaults too, but then many of the rest are still open.
     few_open = kind == "cards" or counts["open"] <= counts.total() / 10
     mostly_positive = counts["positive"] > (counts.total() - counts["open"]) / 2 and few_open
+
+    def reversals(file: FileRecord) -> bool:
+        """A file of those alone says nothing of how far the positives have been listed."""
+        return {found[status] for status in file.statuses} == {"negative"}
+
     return [
         Delivery(
             order=file.order,
             rank=file.rank,
             arrived=file.arrived,
             dated=file.dated,
-            is_list=file.listed or (file.role == "labels" and mostly_positive),
+            is_list=file.listed
+            or (file.role == "labels" and mostly_positive and not reversals(file)),
             latest_report=file.clock if file.role == "labels" else None,
         )
         for file in history

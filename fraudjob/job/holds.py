@@ -18,6 +18,7 @@ from fraudjob.job.repeats import settle_repeats
 from fraudjob.job.staging import Staged, latest, stage
 from fraudjob.job.workspace import OpenJob
 from fraudjob.model.labels import quoted
+from fraudjob.privacy import nameable
 from fraudjob.store import events
 from fraudjob.store.records import FileRecord
 
@@ -156,7 +157,7 @@ def for_undone_labels(job: OpenJob, staged: Staged, history: Sequence[FileRecord
     if file.released or count < max(_LEAST_UNDONE, positives / 10):
         return []
     message = (
-        f"{file.name} undoes {count:,} positive labels, which now read {quoted(sorted(undone))}. "
+        f"{file.name} undoes {count:,} positive labels, which now read {quoted(nameable(undone))}. "
         "The model would learn that those rows were not bad. Send a corrected file, or list a new "
         "status under [labels]; release it only if the outcomes really changed."
     )

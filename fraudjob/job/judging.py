@@ -39,7 +39,9 @@ def judged(job: OpenJob, table: Table, trained: Trained, rate_objection: str | N
     if rate_objection and not rival:
         message = f"Watch v{card.version}'s queue: {rate_objection}."
         if card.rule != "fixed":
-            message += " The threshold was moved to flag the promised share."
+            message += (
+                " The threshold was moved to keep that promise; the test figures are from before."
+            )
         findings.append(Finding(level="attention", kind="alert_rate", message=message))
     return ModelCard.model_validate(
         dict(card)

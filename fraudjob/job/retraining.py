@@ -73,7 +73,7 @@ def retrain(job: OpenJob, why: str, *, asked: bool = False) -> None:
     broken_promise = promotion.rate_objection(trained, recent, values)
     # With no champion to fall back on, the threshold gives way rather than the model.
     if broken_promise and not champion_model(job) and trained.card.rule != "fixed":
-        trained = promotion.keeping_its_promise(trained, values)
+        trained = promotion.keeping_its_promise(trained, recent, values)
     card = judged(job, table, trained, broken_promise)
     outcome = announcement(card, why)
     reference = drift_reference(trained, recent, values)

@@ -23,6 +23,7 @@ from fraudjob.privacy import mask
 from fraudjob.store import events
 from fraudjob.store.records import FileRecord, Scoring
 
+_RANKED_FILES = 10  # the latest of a run; each costs a forest of its own
 log = logging.getLogger("fraudjob")
 
 
@@ -39,7 +40,7 @@ def score_new_rows(job: OpenJob) -> None:
     pending = [file for file in job.ledger.history() if file.state == "pending"]
     model, version = champion_model(job), job.champion
     if model is None or version is None:
-        for file in pending:
+        for file in [file for file in pending if not file.reported][-_RANKED_FILES:]:
             _rank_anomalies(job, file)
         return
     skipped = _skipped(job, pending)

@@ -64,7 +64,10 @@ class OpenJob:
         """Start a run, or carry on under the name of one that was killed."""
         latest = self.ledger.runs(last=1)
         if latest and latest[0].entry is None:
-            self.ledger.save_run(latest[0], deaths=latest[0].deaths + 1)
+            # Labels that come now were not known to the rows that the killed run has scored.
+            scored = any(not s.reported for file in self.ledger.files() for s in file.scorings)
+            before = self.ledger.clock() if scored else latest[0].clock_before
+            self.ledger.save_run(latest[0], deaths=latest[0].deaths + 1, clock_before=before)
             return
         number, now = latest[0].number + 1 if latest else 1, wall_clock()
         name = f"{self.settings.local(now):%Y-%m-%d}_{number:05d}"

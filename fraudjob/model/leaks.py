@@ -43,7 +43,7 @@ def screen(rows: pl.DataFrame, schema: Schema, settings: Settings) -> list[LeftO
 
     for feature in remaining():
         column = feature.columns[0]
-        distrust(column, _later(rows, feature) or _unfilled(known[column], waiting[column]))
+        distrust(column, _later(rows, feature) or _unfilled(known, waiting, column))
     y, inputs = known[LABEL].to_numpy(), remaining()
     if not inputs or np.bincount(y, minlength=2).min() < _LEAST_PURE_ROWS:
         return list(left.values())
@@ -101,7 +101,18 @@ def _usual(values: pl.Series) -> object:
     return counts[0, 0] if counts[0, 1] > len(values) / 2 else None
 
 
-def _unfilled(known: pl.Series, waiting: pl.Series) -> str | None:
+def _comes_and_goes(history: pl.DataFrame, filled: pl.Series) -> bool:
+    """Such as a weekend flag, which is empty on many a day of the history too."""
+    if TIME not in history.columns:
+        return False
+    days = history.select(pl.col(TIME).dt.date(), filled=filled).group_by(TIME)
+    counts = days.agg(pl.sum("filled"), expected=pl.len() * filled.mean())
+    telling = counts.filter(pl.col("expected") >= _LEAST_EXPECTED / 2)
+    return (telling.select((pl.col("filled") == 0).mean()).item() or 0) > 0.25
+
+
+def _unfilled(history: pl.DataFrame, new: pl.DataFrame, column: str) -> str | None:
+    known, waiting = history[column], new[column]
     if not len(waiting):
         return None
     # Once by blanks alone, for a flag that is nearly always "no" in history and blank when new.
@@ -110,6 +121,8 @@ def _unfilled(known: pl.Series, waiting: pl.Series) -> str | None:
         found = int(_filled(waiting, default).sum())
         expected = share * len(waiting)
         if expected >= _LEAST_EXPECTED and found <= 0.03 * expected:
+            if _comes_and_goes(history, _filled(known, default)):
+                continue
             return (
                 f"it is filled on {share:.1%} of the history, but on {found:,} of the "
                 f"{len(waiting):,} rows waiting to be scored"

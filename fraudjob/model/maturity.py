@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 
 import numpy as np
 import polars as pl
@@ -54,7 +54,7 @@ def resolve(
     timed = bool(settings.columns.time) and clock is not None
     codes = {status: _CODES[meaning] for status, meaning in meanings.items()}
     value = pl.col(STATUS).replace_strict(codes, default=_CODES["unknown"], return_dtype=pl.Int8)
-    since = pl.max_horizontal(pl.coalesce(REPORTED, pl.col(TIME) + settings.delay), ARRIVED)
+    since = known_since(settings)
     inline = pl.col(STATUS).is_not_null()
     # An outcome that is dated after the clock was still open then.
     own = pl.when(pl.col(REPORTED) > clock).then(_OPEN).otherwise(value) if timed else value
@@ -77,6 +77,19 @@ def resolve(
         rows, spells = _apply(rows, spells, later, since)
     rows, reach = _clear_unlisted(rows, later, deliveries, settings)
     return _mature(rows, spells, reach, settings, clock if timed else None)
+
+
+def known_since(settings: Settings) -> pl.Expr:
+    """When a label counts as known.
+
+    A date with no hour may be that evening's, so it counts from the day's end, or from the end of
+    the delay if that comes sooner.
+    """
+    due, reported = pl.col(TIME) + settings.delay, pl.col(REPORTED)
+    no_hour = local_time(settings.timezone, REPORTED).dt.time() == time.min
+    within_day = pl.min_horizontal(pl.max_horizontal(due, reported), reported + timedelta(days=1))
+    dated = pl.when(no_hour).then(within_day).otherwise(reported)
+    return pl.max_horizontal(pl.coalesce(dated, due), ARRIVED)
 
 
 def _matched(

@@ -82,12 +82,14 @@ def rate_objection(trained: Trained, recent: pl.DataFrame, values: pl.DataFrame)
     return None
 
 
-def keeping_its_promise(trained: Trained, values: pl.DataFrame) -> Trained:
+def keeping_its_promise(trained: Trained, recent: pl.DataFrame, values: pl.DataFrame) -> Trained:
     """The same model, cut where it flags the promised share of these rows. No label is read."""
     spec, card = trained.model.spec, trained.card
-    score = trained.model.score(values)
-    threshold = float(np.quantile(score, 1 - card.alert_rate, method="higher"))
-    scored = Scored(np.zeros(len(score), np.int8), score)
+    score, weight = trained.model.score(values), recent[WEIGHT].to_numpy()
+    threshold = float(
+        np.quantile(score, 1 - card.alert_rate, weights=weight, method="inverted_cdf")
+    )
+    scored = Scored(np.zeros(len(score), np.int8), score, weight)
     moved = {"threshold": threshold, "bands": bands(scored, threshold)}
     model = replace(trained.model, spec=spec.model_copy(update=moved))
     return replace(trained, model=model, card=card.model_copy(update=moved))

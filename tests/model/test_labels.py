@@ -199,6 +199,19 @@ def test_a_surge_does_not_make_a_quiet_history_look_lost(tmp_path):
     assert resolved(job)[1].lost_periods == []
 
 
+def test_a_report_dated_without_an_hour_is_not_known_earlier_that_day(tmp_path):
+    cases = "id,reported\nr2,2026-01-02\nr3,2026-01-05\nr4,2026-01-04 20:00\n"
+    _, known, _ = labels_after(tmp_path, {"inbox/a.csv": ROWS, "labels/a.csv": cases})
+    since = [f"{moment:%d %H}" for moment in known.spells.sort(ROW)[SINCE]]
+    assert since == ["03 00", "05 12", "04 20"]
+
+
+def test_a_slipped_cell_among_the_labels_is_counted_but_not_quoted(tmp_path):
+    text = "id,at,status\na,2026-01-01,acct C10234 tel 555\nb,2026-01-01,0\n"
+    _, _, (finding,) = labels_after(tmp_path, {"inbox/a.csv": text})
+    assert "10234" not in finding.message
+
+
 def test_one_pending_case_does_not_stop_a_list_from_being_one(tmp_path):
     cases = "id,status\nr2,chargeback\nr3,pending\nr5,chargeback\n"
     labels, _, _ = labels_after(tmp_path, {"inbox/a.csv": ROWS, "labels/a.csv": cases})

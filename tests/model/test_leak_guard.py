@@ -77,6 +77,15 @@ def test_a_balance_that_only_old_loans_have_run_down(tmp_path, book):
     assert "new rows" in left_out(first_run(tmp_path, rows))["owed"]
 
 
+def test_a_weekend_flag_is_no_leak_when_only_a_weekday_waits(tmp_path, card_rows):
+    rows = jobs.days_of(card_rows, 0, 43).with_columns(
+        weekend=(pl.col("paid_at").dt.weekday() > 5).cast(int)
+    )
+    jobs.configure(tmp_path, jobs.CARDS, labels={"delay": "1d"})
+    jobs.send(tmp_path, "rows.csv", rows)
+    assert "weekend" in cycle(tmp_path).model.inputs
+
+
 def test_a_trusted_column_stays_but_an_abnormal_ks_needs_a_person(tmp_path, book):
     rows = book.drop("closed").with_columns(tip=(BAD.cast(int) + draws(book) * 1.1).round(3))
     summary = first_run(tmp_path, rows, columns={"trust": ["tip"]})
