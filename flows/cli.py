@@ -16,12 +16,8 @@ from . import file_commands as files
 from . import flow_commands as flows
 from . import job_commands as jobs
 from .options import Answer
+from .telemetry import NO_CALLS_HOME
 
-_NO_CALLS_HOME = {
-    "DO_NOT_TRACK": "1",
-    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-    "YDATA_PROFILING_NO_ANALYTICS": "1",
-}
 _COMMANDS: dict[str, list[Any]] = {
     "Start": [flows.demo, files.init],
     "Work": [flows.run, flows.train, flows.backtest, flows.compare, flows.serve, flows.trigger],
@@ -118,7 +114,7 @@ def _print(answer: Answer, *, as_json: bool) -> int:
 
 
 def main() -> NoReturn:
-    for name, text in _NO_CALLS_HOME.items():
+    for name, text in NO_CALLS_HOME.items():
         os.environ.setdefault(name, text)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = execute(sys.argv[1:])

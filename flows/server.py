@@ -21,6 +21,8 @@ from filelock import FileLock, Timeout
 
 from fraudjob.errors import FraudjobError, UsageError
 
+from .telemetry import NO_CALLS_HOME
+
 START_SECONDS = 90
 
 _CLIENT = {
@@ -35,9 +37,7 @@ _CLIENT = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
 }
-_SERVER = {
-    "DO_NOT_TRACK": "1",
-    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+_SERVER = NO_CALLS_HOME | {
     "PREFECT_SERVER_API_CSRF_PROTECTION_ENABLED": "true",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
     "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",

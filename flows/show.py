@@ -6,7 +6,13 @@ from pathlib import Path
 from rich.cells import cell_len
 
 from fraudjob.findings import Finding, worst_first
-from fraudjob.report.formats import (
+from fraudjob.summary.base import Record
+from fraudjob.summary.compare import Comparison
+from fraudjob.summary.model import FileEvaluation
+from fraudjob.summary.monitor import FileDrift
+from fraudjob.summary.profile import FileProfile
+from fraudjob.summary.run import Backtest, FileAccount, ModelEntry, RunEntry, Status, Summary
+from fraudjob.wording import (
     count,
     day,
     figure,
@@ -17,12 +23,6 @@ from fraudjob.report.formats import (
     plural,
     score,
 )
-from fraudjob.summary.base import Record
-from fraudjob.summary.compare import Comparison
-from fraudjob.summary.model import FileEvaluation
-from fraudjob.summary.monitor import FileDrift
-from fraudjob.summary.profile import FileProfile
-from fraudjob.summary.run import Backtest, FileAccount, ModelEntry, RunEntry, Status, Summary
 
 _MOST_ROWS = 20
 _FIGURES = {

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fraudjob.intake.table import CUT_SHORT, MAX_CELL, MAX_LINE
+from fraudjob.wording import plural
 
 # The module's own limit would pass for a quoting fault; ours is checked on the cells.
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE))
@@ -81,7 +82,7 @@ def mend(
             ):
                 span, cause = 1, "a quote is opened and not closed"
             elif not fits:
-                cause = f"{len(cells)} field{'s' * (len(cells) != 1)} where the header has {least}"
+                cause = f"{plural(len(cells), 'field')} where the header has {least}"
             else:
                 quoted = (cell.replace('"', '""') for cell in (cells + [""] * width)[:width])
                 line = separator.join(f'"{cell}"' if cell else "" for cell in quoted)

@@ -14,6 +14,7 @@ from fraudjob.intake.schema import Schema, clean_name, name_key, spellings
 from fraudjob.intake.table import BATCH_ROWS, first_reject
 from fraudjob.privacy import mask
 from fraudjob.settings import Columns, Settings, Source
+from fraudjob.wording import listed
 
 AS_FOUND = Source()  # no format setting: each is taken from the file
 
@@ -38,7 +39,7 @@ def read_whole(
         table = open_table(path, source, spellings([*(schema or ()), *(columns or ())]))
         keys = {name_key(name) for name in table.names}
         if missing := [name for name in columns or () if name_key(name) not in keys]:
-            names = ", ".join(f'"{name}"' for name in table.names[:30])
+            names = listed(table.names, most=30)
             raise UsageError(mask(f'{path.name} has no column "{missing[0]}". It has {names}.'))
         parts = list(batches(table, path.name, settings, schema or {}, "events", BATCH_ROWS))
     rows = pl.concat(part.rows for part in parts)

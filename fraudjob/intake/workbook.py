@@ -21,6 +21,7 @@ from fraudjob.intake.layout import (
 from fraudjob.intake.schema import name_key
 from fraudjob.intake.table import BATCH_ROWS, Chunk, Table
 from fraudjob.settings import Source
+from fraudjob.wording import listed
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def _choose(
         if not names:
             raise FileRefused(
                 f'it has no sheet "{source.sheet}". Set sheet under [source] to one of '
-                f"{_listed(book.sheet_names)}."
+                f"{listed(book.sheet_names, most=10)}."
             )
     sheets, refusals = [], []
     for name in names:
@@ -113,12 +114,8 @@ def _choose(
     ]
     if len(alike) > 1:
         raise FileRefused(
-            f"the sheets {_listed(alike)} have the same columns, and only one can be read. "
+            f"the sheets {listed(alike, most=10)} have the same columns, and only one can be read. "
             "Set sheet under [source], or save each as a file."
         )
-    others = _listed([each.name for each in sheets if each is not best])
+    others = listed([each.name for each in sheets if each is not best], most=10)
     return best, [f'The sheet "{best.name}" was read, and not {others}.'] if others else []
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names[:10])

@@ -22,6 +22,7 @@ from fraudjob.privacy import mask
 from fraudjob.settings import FILE_NAME, Email
 from fraudjob.store import outbox
 from fraudjob.store.outbox import Letter
+from fraudjob.wording import plural
 
 USER, PASSWORD = "FRAUDJOB_SMTP_USER", "FRAUDJOB_SMTP_PASSWORD"
 # A refusal that is final by its code is often a fault that someone mends within days.
@@ -171,7 +172,7 @@ def _settle(job: OpenJob, letter: Letter, refused: Replies) -> dict[str, Finding
     owed = [to for to in refused if to not in dropped]
     outbox.save(job.ledger, replace(letter, recipients=owed, tries=tries))
     if sent := len(set(map(_bare, letter.recipients))) - len(refused):
-        log.info("Mailed run %s to %d recipient%s.", letter.run, sent, "s" * (sent > 1))
+        log.info("Mailed run %s to %s.", letter.run, plural(sent, "recipient"))
     findings = {}
     for to, (code, _) in refused.items():
         key, sequel = to, "Others are not affected, and the next run tries again"

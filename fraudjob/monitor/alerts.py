@@ -7,9 +7,10 @@ from statistics import median
 from fraudjob.findings import Finding
 from fraudjob.monitor.ranges import Range, count_range, scatter
 from fraudjob.monitor.reference import Counts, Reference, like_times
-from fraudjob.monitor.wording import POSITIVES, percent
 from fraudjob.settings import Settings
 from fraudjob.summary.monitor import Usual
+from fraudjob.terms import WORDS
+from fraudjob.wording import percent
 
 _LEAST_FACTOR = 1.5
 _BROKEN_PROMISE = 3.0
@@ -35,7 +36,7 @@ def check_alerts(
         kind = "alert_surge"
         message = (
             f"Risk has surged: the scores point to about {counts.score_sum:,.0f} "
-            f"{POSITIVES[settings.kind]}, against a usual {risk}. {advice}"
+            f"{WORDS[settings.kind].positives}, against a usual {risk}. {advice}"
         )
     elif alerts.side(counts.flagged) < 0:
         kind = "alert_drop"

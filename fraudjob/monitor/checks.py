@@ -9,8 +9,8 @@ from fraudjob.findings import Finding, Level, worst_first
 from fraudjob.monitor.arrival import Arrival
 from fraudjob.monitor.values import Fault, column_faults
 from fraudjob.monitor.volume import volume_findings
-from fraudjob.monitor.wording import counted, listed, moment, percent
 from fraudjob.settings import Settings, format_duration
+from fraudjob.wording import day_or_moment, listed, percent, plural
 
 # A file is held when its damaged columns together carry this share of the model's importance.
 LEANS_ON = 0.05
@@ -164,7 +164,7 @@ def _new_columns(
     known |= {settings.columns.label or "", *settings.columns.ignore}
     if usual and (new := [name for name in arrival.header if name not in known]):
         message = (
-            f"{arrival.name} has {counted(len(new), 'new column')}: {listed(new)}. "
+            f"{arrival.name} has {plural(len(new), 'new column')}: {listed(new)}. "
             "Add any that a model must never use to columns.ignore."
         )
         yield _finding(arrival, "info", "new_columns", message, new[0])
@@ -177,7 +177,7 @@ def check_lateness(
     every = settings.source.expect_every
     if every is None or (last_arrival and now - last_arrival < every * (1 - _GRACE)):
         return []
-    since = f"since {moment(last_arrival)}" if last_arrival else "yet"
+    since = f"since {day_or_moment(last_arrival)}" if last_arrival else "yet"
     message = (
         f"No file has come {since}, and one is expected every {format_duration(every)}. "
         "Nothing new was scored: check the export and its transfer."

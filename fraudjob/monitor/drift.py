@@ -16,19 +16,19 @@ from fraudjob.metrics import (
     psi_p_value,
     psi_terms,
 )
+from fraudjob.metrics.arrays import Integers
 from fraudjob.monitor.reference import (
     BLANK,
     UNSEEN,
     Bins,
     Counts,
-    Integers,
     Reference,
     Watched,
     like_times,
 )
-from fraudjob.monitor.wording import counted, listed, percent
 from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask_cell
 from fraudjob.summary.monitor import ColumnDrift, Drift
+from fraudjob.wording import listed, percent, plural
 
 MODERATE, LARGE = 0.10, 0.25
 SUDDEN = 0.5  # from one file to the next; a young history can move a large step in a week
@@ -165,7 +165,7 @@ def _note(bins: Bins, then: Integers, now: Integers, new: dict[str, int], drifte
         notes.append(f"Blank in {percent(share[-1])} of rows, against {percent(was[-1])} before.")
     if new and (not then[-2] or share[-2] > 2 * was[-2]):
         named = [mask_cell(level) for level, rows in new.items() if rows >= LEAST_ROWS_TO_NAME]
-        notes.append(f"New levels in {counted(now[-2], 'row')}{': ' * bool(named)}{listed(named)}.")
+        notes.append(f"New levels in {plural(now[-2], 'row')}{': ' * bool(named)}{listed(named)}.")
     slot = int(np.argmax(psi_terms(then, now)))
     if drifted and not (notes and bins.names[slot] in (BLANK, UNSEEN)):
         name = bins.names[slot]
@@ -216,7 +216,7 @@ def _column_finding(group: Sequence[_Judged], score_moved: bool) -> Finding:
     urgent = importance >= _MATTERS[size] or (score_moved and importance >= _MATTERS["large"])
     level: Level = "attention" if urgent else "info"
     subject = f'"{column}"' if lead.watched.family == "value" else f'"{drift.name}"'
-    followers = f", and {counted(len(group) - 1, 'related input')} with it" * (len(group) > 1)
+    followers = f", and {plural(len(group) - 1, 'related input')} with it" * (len(group) > 1)
     advice = "Find out whether the data or the customers changed."
     if not urgent:
         advice = "That is too little to act on."

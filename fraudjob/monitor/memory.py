@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 
 from fraudjob.findings import Finding
-from fraudjob.monitor.wording import listed
 from fraudjob.summary.base import Record
 from fraudjob.summary.monitor import Drift
+from fraudjob.wording import listed
 
 LASTING_DAYS = 3
 _DRIFT_KINDS = ("drift", "more_drift", "score_drift")

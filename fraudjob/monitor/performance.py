@@ -22,10 +22,11 @@ from fraudjob.monitor.results import (
     results,
     segment_results,
 )
-from fraudjob.monitor.wording import POSITIVES, dates, number, percent
 from fraudjob.settings import Settings
 from fraudjob.summary.model import CalibrationRow, Figures, ModelCard
 from fraudjob.summary.monitor import GroupRate, Performance, Results
+from fraudjob.terms import WORDS
+from fraudjob.wording import percent, period, rough
 
 FOUR_FIFTHS = 0.8
 _LEAST_AUC_DROP = 0.03
@@ -92,14 +93,14 @@ def check_decay(performance: Performance, settings: Settings) -> Iterator[Findin
         message = (
             f"The model ranks worse than it did: AUC {newest.figures.roc_auc:.3f} on the rows"
             f"{_of(newest)}, against {promised:.3f} at training. Look at the "
-            f"{POSITIVES[settings.kind]} that it missed, and retrain."
+            f"{WORDS[settings.kind].positives} that it missed, and retrain."
         )
         yield Finding(level="attention", kind="decay", message=message)
 
 
 def _of(found: Results) -> str:
     start, end = found.span.start, found.span.end
-    return f" of {dates(start, end)}" if start and end else " with new labels"
+    return f" of {period(start, end)}" if start and end else " with new labels"
 
 
 def check_outcomes(
@@ -111,7 +112,7 @@ def check_outcomes(
     """
     if fresh.is_empty():
         return
-    positives = POSITIVES[settings.kind]
+    positives = WORDS[settings.kind].positives
     passed, passed_before = fresh.filter(~pl.col(FLAG)), earlier.filter(~pl.col(FLAG))
     missed, total = int(passed[LABEL].sum()), int(fresh[LABEL].sum())
     usual, most = _usual_positives(passed, passed_before, card, settings)
@@ -150,11 +151,9 @@ def _usual_positives(
     centre = foretold * max(bias, 1)
     logs = []
     if TIME in earlier:
-        period = local_time(settings.timezone).dt.truncate(
-            "1d" if settings.kind == "cards" else "1mo"
-        )
+        day = local_time(settings.timezone).dt.truncate("1d" if settings.kind == "cards" else "1mo")
         ratio = ((pl.col(LABEL).cast(pl.Int64).sum() + 1) / (pl.sum(SCORE) + 1)).log()
-        logs = earlier.group_by(period).agg(ratio.alias("log")).sort(TIME)["log"].to_list()
+        logs = earlier.group_by(day).agg(ratio.alias("log")).sort(TIME)["log"].to_list()
     # Much of the scatter from day to day is chance, which shrinks when more rows are judged.
     days = fresh.height / max(earlier.height / max(len(logs), 1), 1)
     limits = count_range(
@@ -199,7 +198,7 @@ def check_impact(protected: dict[str, list[GroupRate]]) -> Iterator[Finding]:
             if ratio and ratio * (1 - rate.low) / (1 - rate.value) >= FOUR_FIFTHS:
                 continue
             message = (
-                f'Rows with "{column}" {group.name} pass {number(ratio)} times as often as those '
+                f'Rows with "{column}" {group.name} pass {rough(ratio)} times as often as those '
                 f"of the best-treated group ({percent(rate.value)} are flagged), where "
                 f"{FOUR_FIFTHS} is the usual floor. Have the inputs reviewed for stand-ins for it."
             )

@@ -8,17 +8,16 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fraudjob.columns import FLAG, SCORE, TIME
 from fraudjob.metrics import bin_counts, freeze_bins
+from fraudjob.metrics.arrays import Floats, Integers
 from fraudjob.metrics.jit import thread_map
 from fraudjob.monitor.arrival import added
 from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask_cell
 from fraudjob.summary.base import Record
 
 Family = Literal["value", "calendar", "age", "history", "labels", "derived"]
-Integers = NDArray[np.int64]
 
 BLANK, OTHER, UNSEEN = "blank", "other", "unseen"
 SLOTS = 7 * 6  # the week in blocks of four hours
@@ -106,7 +105,7 @@ def _freeze_column(watched: Watched, column: pl.Series) -> Bins:
     )
 
 
-def range_names(edges: Sequence[float], values: NDArray[np.float64]) -> list[str]:
+def range_names(edges: Sequence[float], values: Floats) -> list[str]:
     """As few digits as tell the edges apart, and never enough to show an identifier."""
     if not edges:
         return ["any value"]
@@ -155,7 +154,7 @@ def _slots(frame: pl.DataFrame) -> Integers:
     return (frame[TIME].dt.epoch("us") // _SLOT_MICROSECONDS % SLOTS).to_numpy()
 
 
-def _numbers(column: pl.Series) -> NDArray[np.float64]:
+def _numbers(column: pl.Series) -> Floats:
     return column.cast(pl.Float64, strict=False).to_numpy()
 
 

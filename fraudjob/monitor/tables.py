@@ -10,9 +10,9 @@ from fraudjob.findings import Finding, worst_first
 from fraudjob.metrics import ks_distance, wasserstein
 from fraudjob.monitor.drift import LEAST_ROWS, finite, judge
 from fraudjob.monitor.reference import Watched, count, freeze
-from fraudjob.monitor.wording import listed
 from fraudjob.privacy import mask
 from fraudjob.summary.monitor import ColumnDrift, Drift
+from fraudjob.wording import listed
 
 _NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])id$)|[a-z](Id|ID)$")
 

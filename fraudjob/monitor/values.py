@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from fraudjob.monitor.arrival import Arrival, ColumnTally, added
-from fraudjob.monitor.wording import counted, listed, number, percent
 from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask_cell
+from fraudjob.wording import listed, percent, plural, rough
 
 RECENT_FILES = 28
 SURE = 5.0  # standard errors: under one chance in a million for each figure
@@ -167,14 +167,14 @@ def _scale(name: str, now: _Sample, past: _Past, is_amount: bool) -> Iterator[Fa
         return
     usual = median(means)
     factor = math.exp(abs(mean - usual))
-    typical = f"a typical value is {number(math.exp(mean))}, against {number(math.exp(usual))}"
+    typical = f"a typical value is {rough(math.exp(mean))}, against {rough(math.exp(usual))}"
     if step < math.log(OTHER_UNIT):
         change = f"{'up' if mean > usual else 'down'} by {percent(abs(math.expm1(mean - usual)))}"
         yield Fault("shift", name, f'"{name}" is {change}: {typical}.')
         return
     same_shape = abs(spread - usual_spread) <= 0.25 * usual_spread
     rounded = float(f"{factor:.{1 if factor > 50 else 2}g}")
-    size = f"{number(rounded)} times {'larger' if mean > usual else 'smaller'} than usual"
+    size = f"{rough(rounded)} times {'larger' if mean > usual else 'smaller'} than usual"
     cause = "as if its unit had changed" if same_shape else "as if some rows had another unit"
     if same_shape and mean > usual and 80 < factor < 125:
         cause = "as if it were in cents" if is_amount else "as if it were in hundredths"
@@ -202,7 +202,7 @@ def _levels(name: str, now: ColumnTally, past: _Past, usual: Sequence[Arrival]) 
         named = [mask_cell(x) for x in sorted(new, key=lambda x: -new[x]) if _nameable(new[x])]
         which = f"{', among them' if len(named) < len(new) else ':'} {listed(named)}" * bool(named)
         seen = (
-            f'"{name}" has {counted(len(new), "new level")} in {percent(share)} of rows'
+            f'"{name}" has {plural(len(new), "new level")} in {percent(share)} of rows'
             f"{which}. No recent file had any such row."
         )
         minor = share < NOTABLE_SHARE or rows < _LEAST_EXPECTED

@@ -20,8 +20,8 @@ from fraudjob.monitor.timeline import (
     timeline_of,
     when,
 )
-from fraudjob.monitor.wording import counted, moment, percent
 from fraudjob.summary.monitor import Usual
+from fraudjob.wording import day_or_moment, percent, plural
 
 _LEAST_MISSED = 20  # rows: seeing none where this many are due is no chance
 _NOTABLE_PART = 0.15  # February is a tenth shorter than January
@@ -100,7 +100,7 @@ def volume_findings(arrival: Arrival, usual: Sequence[Arrival]) -> Iterator[Find
     if period and timeline:
         if not timeline.layered and _is_late(tally, period, timeline):
             # Late rows for days that have had their file are no measure of those days' volume.
-            late = f"adds {counted(tally.rows, 'row')} to dates that earlier files covered"
+            late = f"adds {plural(tally.rows, 'row')} to dates that earlier files covered"
             yield finding("late_rows", f"{arrival.name} {late}. They are taken as usual.", "info")
             return
         # The end of a file that was cut short has been reported already.
@@ -170,7 +170,9 @@ def _cut_short(tally: Tally, earlier: Sequence[Tally]) -> str | None:
     if missed < 0.02 * tally.rows or min(missed, paced) < _LEAST_MISSED:
         return None
     share = percent(missed / (missed + tally.rows))
-    return f"its rows stop at {moment(tally.end)}, and about {share} of them usually come later"
+    return (
+        f"its rows stop at {day_or_moment(tally.end)}, and about {share} of them usually come later"
+    )
 
 
 def _gap(period: Period, timeline: Timeline) -> str | None:
@@ -188,8 +190,8 @@ def _gap(period: Period, timeline: Timeline) -> str | None:
     if missed < _LEAST_MISSED:
         return None
     return (
-        f"No rows have come for the time from {moment(when(gap.start))} to "
-        f"{moment(when(gap.end))}, which usually has about {missed:,.0f}"
+        f"No rows have come for the time from {day_or_moment(when(gap.start))} to "
+        f"{day_or_moment(when(gap.end))}, which usually has about {missed:,.0f}"
     )
 
 

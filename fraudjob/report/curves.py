@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from statistics import median
 
-from fraudjob.report.formats import compact, figure, number, percent, score, tick_percent
 from fraudjob.report.plot import Axis, Chart, Series, axis
-from fraudjob.report.wording import Words
 from fraudjob.summary.model import Curves, Cut, Evaluation
+from fraudjob.terms import Words
+from fraudjob.wording import compact, figure, number, percent, score, tick_percent
 
 _MOST_DECADES = 4
 _FEW_POINTS = 60

@@ -12,10 +12,10 @@ from fraudjob.report.profile import DRAW
 from fraudjob.report.rendering import render
 from fraudjob.report.screen import screen, title
 from fraudjob.report.trends import history_charts, results_charts, run_charts, timeline
-from fraudjob.report.wording import WORDS, Words
 from fraudjob.summary.model import Evaluation, FileEvaluation, ModelCard
 from fraudjob.summary.monitor import FileDrift
 from fraudjob.summary.run import Backtest, RunEntry, Summary
+from fraudjob.terms import WORDS, Words
 
 
 class Rendered(NamedTuple):

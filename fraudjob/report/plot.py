@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from fraudjob.report.formats import compact
+from fraudjob.wording import compact
 
 WIDTH = 340
 Tone = Literal["ink", "blue", "orange", "grey", "green"]

@@ -6,10 +6,10 @@ from typing import Any
 
 from fraudjob.report import profile_charts as charts
 from fraudjob.report import profile_grids as grids
-from fraudjob.report.formats import clip, count
 from fraudjob.report.rendering import render
-from fraudjob.report.wording import WORDS
 from fraudjob.summary.profile import ColumnProfile, FileProfile, Profile
+from fraudjob.terms import WORDS
+from fraudjob.wording import clip, count
 
 # On a page of its own the profile has no report to leave room for.
 _MOST_LISTED = 1000

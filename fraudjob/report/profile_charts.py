@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import accumulate
 
-from fraudjob.report.formats import compact, count, day, is_elapsed, month, percent
 from fraudjob.report.plot import Axis, Chart, Series, axis, text_width
-from fraudjob.report.wording import Words
 from fraudjob.summary import profile as records
 from fraudjob.summary.profile import ColumnProfile, Group, Hour, Period, Profile
+from fraudjob.terms import Words
+from fraudjob.wording import compact, count, day, is_elapsed, month, percent
 
 # One positive in three rows would set the scale for all the rest.
 LEAST_ROWS_FOR_RATE = 20

@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from fraudjob.report.formats import clip
 from fraudjob.report.plot import WIDTH, Chart, Frame, Series, frame
 from fraudjob.report.profile_charts import value_axis
-from fraudjob.report.wording import Words
 from fraudjob.summary.profile import Correlations, Density
+from fraudjob.terms import Words
+from fraudjob.wording import clip
 
 _FAINTEST = 0.05
 

@@ -6,10 +6,16 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup
 
+from fraudjob import wording
 from fraudjob.privacy import mask
 from fraudjob.report import plot
-from fraudjob.report.formats import FILTERS, MISSING
-from fraudjob.report.wording import OUTCOMES, RULES
+from fraudjob.terms import OUTCOMES, RULES
+
+_FILTERS = (
+    *(wording.count, wording.plural, wording.number, wording.score, wording.figure),
+    *(wording.percent, wording.p_value, wording.interval),
+    *(wording.day, wording.moment, wording.period, wording.sentence, wording.clip),
+)
 
 
 @cache
@@ -22,8 +28,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(FILTERS, svg=svg, mask=mask)
-    environment.globals.update(MISSING=MISSING, OUTCOMES=OUTCOMES, RULES=RULES, zip=zip)
+    environment.filters.update({show.__name__: show for show in _FILTERS}, svg=svg, mask=mask)
+    environment.globals.update(MISSING=wording.MISSING, OUTCOMES=OUTCOMES, RULES=RULES, zip=zip)
     return environment
 
 

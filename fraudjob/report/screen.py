@@ -6,9 +6,9 @@ from datetime import date
 from typing import NamedTuple
 
 from fraudjob.findings import Finding
-from fraudjob.report.formats import clip, count, day, figure, percent, period, plural, score
-from fraudjob.report.wording import WORDS
 from fraudjob.summary.run import FileAccount, Summary
+from fraudjob.terms import WORDS
+from fraudjob.wording import clip, count, day, figure, percent, period, plural, score
 
 _MOST_FINDINGS = 8
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")

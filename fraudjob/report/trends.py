@@ -6,7 +6,13 @@ from functools import partial
 from typing import NamedTuple
 
 from fraudjob.report.curves import chosen_cut
-from fraudjob.report.formats import (
+from fraudjob.report.plot import Axis, Band, Chart, Series, Tone, axis
+from fraudjob.summary.base import Estimate, Span
+from fraudjob.summary.model import ModelCard
+from fraudjob.summary.monitor import Results, Usual
+from fraudjob.summary.run import RunEntry, Summary
+from fraudjob.terms import Words
+from fraudjob.wording import (
     clip,
     compact,
     count,
@@ -17,12 +23,6 @@ from fraudjob.report.formats import (
     percent,
     tick_percent,
 )
-from fraudjob.report.plot import Axis, Band, Chart, Series, Tone, axis
-from fraudjob.report.wording import Words
-from fraudjob.summary.base import Estimate, Span
-from fraudjob.summary.model import ModelCard
-from fraudjob.summary.monitor import Results, Usual
-from fraudjob.summary.run import RunEntry, Summary
 
 _HEIGHT = 180
 _MOST_POINTS = 180

@@ -156,7 +156,7 @@ def test_whole_numbers_in_a_workbook_are_ids_and_serial_days(read):
 
 def test_two_sheets_of_data_need_the_setting(read):
     book = workbook(Jan=[HEADER, ROWS[0]], Feb=[HEADER, ROWS[2]])
-    with pytest.raises(FileRefused, match=r'"Jan", "Feb".*sheet'):
+    with pytest.raises(FileRefused, match=r'"Jan" and "Feb".*sheet'):
         read(book)
     assert read(book, source={"sheet": "feb"}, **ROLES).rows[ID].to_list() == ["009"]
 

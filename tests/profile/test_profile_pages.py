@@ -10,9 +10,9 @@ from fraudjob.columns import LABEL, TIME
 from fraudjob.profile import brief, profile
 from fraudjob.report.profile import DRAW, render_profile
 from fraudjob.report.rendering import render
-from fraudjob.report.wording import WORDS
 from fraudjob.settings import Profiling
 from fraudjob.summary.profile import FileProfile
+from fraudjob.terms import WORDS
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 NAMES = ["<b>x</b>", "$a$", '"><img src=x.png>', "{{ 1 + 1 }}", "long_name_" * 30, "金额" * 20]

@@ -8,9 +8,9 @@ from markupsafe import escape
 
 from fraudjob.report import render_evaluation, render_index, render_run
 from fraudjob.report.curves import decision_charts
-from fraudjob.report.wording import WORDS
 from fraudjob.summary.model import FileEvaluation
 from fraudjob.summary.run import Summary
+from fraudjob.terms import WORDS
 
 RUNS = records.awkward()
 

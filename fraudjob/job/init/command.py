@@ -26,6 +26,7 @@ from fraudjob.job.init.toml import render
 from fraudjob.model.labels import quoted
 from fraudjob.settings import FILE_NAME, Source, parse_duration
 from fraudjob.summary.base import Record
+from fraudjob.wording import plural
 
 
 class Initialised(Record):
@@ -101,7 +102,7 @@ def _describe(draft: Draft, contents: Contents, given: Files) -> None:
         "amount": "No amount column (--amount): there is no expected loss.",
     }
     lines = [
-        f"{len(contents.outline):,} rows in {files:,} file{'s' * (files > 1)}, "
+        f"{plural(len(contents.outline), 'row')} in {plural(files, 'file')}, "
         f"taken as {draft.top['kind']} (--kind)."
     ]
     for role, line in without.items():

@@ -1,8 +1,8 @@
-"""Numbers and dates as a reader wants them. Each is also a template filter."""
+"""Numbers, dates and lists as a reader wants them, alike in findings, pages and the terminal."""
 
 import math
-from collections.abc import Callable
-from datetime import date, datetime
+from collections.abc import Iterable
+from datetime import date, datetime, time
 
 from fraudjob.summary.base import Estimate
 
@@ -78,7 +78,7 @@ def p_value(value: float | None) -> str:
 
 
 def interval(estimate: Estimate | None, style: str = "figure") -> str:
-    show = FILTERS[style]
+    show = percent if style == "percent" else figure
     return "" if estimate is None else f"{show(estimate.low)} to {show(estimate.high)}"
 
 
@@ -103,6 +103,11 @@ def moment(when: datetime | None) -> str:
     return MISSING if when is None else f"{day(when)}, {when:%H:%M}"
 
 
+def day_or_moment(when: datetime) -> str:
+    """Rows that have only a date lie at midnight."""
+    return day(when) if when.time() == time() else moment(when)
+
+
 def period(start: date | None, end: date | None, year: bool = True) -> str:
     """Such as "26 Jul to 1 Aug 2018"; empty without dates. Two different years always show."""
     if start is None or end is None:
@@ -125,10 +130,16 @@ def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "\N{HORIZONTAL ELLIPSIS}"
 
 
-FILTERS: dict[str, Callable[..., str]] = {
-    show.__name__: show
-    for show in (
-        *(count, plural, number, compact, score, figure, percent, p_value, interval),
-        *(day, month, moment, period, sentence, clip),
-    )
-}
+def rough(value: float) -> str:
+    """Three significant digits at most past a million, so that no identifier shows whole."""
+    if abs(value) >= 1e6:
+        return f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    """Such as: "a", "b" and 3 more."""
+    quoted = [f'"{name}"' for name in names]
+    if len(quoted) > most:
+        quoted[most:] = [f"{count(len(quoted) - most)} more"]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
