@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from fraudjob.disk import write_whole
-from fraudjob.intake import AS_FOUND, read_whole, types_of
+from fraudjob.errors import FileRefused
+from fraudjob.intake import AS_FOUND, Schema, read_whole, types_of
 from fraudjob.job.flaws import flaws_of
 from fraudjob.monitor.tables import compare_tables
 from fraudjob.report import render_drift
@@ -15,7 +16,10 @@ def drift_files(
     reference: Path, current: Path, *, out: Path | None = None, source: Source = AS_FOUND
 ) -> FileDrift:
     """With `out`, the report is written there too."""
-    then = read_whole(reference, source)
+    try:
+        then = read_whole(reference, source)
+    except FileRefused:  # the other file may settle its decimal mark or its order of day and month
+        then = read_whole(reference, source, schema=_schema_if_readable(current, source))
     now = read_whole(current, source, schema=then.schema)
     flaws = [*flaws_of(reference, then), *flaws_of(current, now)]
     types = types_of(then.schema | now.schema)
@@ -29,3 +33,10 @@ def drift_files(
     if out:
         write_whole(out, render_drift(result))
     return result
+
+
+def _schema_if_readable(path: Path, source: Source) -> Schema | None:
+    try:
+        return read_whole(path, source).schema
+    except FileRefused:
+        return None

@@ -16,6 +16,7 @@ from fraudjob.wording import day_or_moment, listed, percent, plural
 LEANS_ON = 0.05
 _MOST_FAULTS: dict[Level, int] = {"held": 8, "attention": 5, "info": 1}
 _GRACE = 0.25  # of expect_every, since files never come at quite the same minute
+_SHORT_BOOK = 0.8  # of the rows of the export before
 _WAY_OUT = (
     "Send a corrected file (the hold then lapses) or discard it; release it only if it is right."
 )
@@ -155,6 +156,13 @@ def _repeats(arrival: Arrival, usual: Sequence[Arrival], settings: Settings) -> 
         # The first file has no usual, and a book that lists a loan twice may always do so.
         level: Level = "attention" if usual or share >= 0.05 else "info"
         yield _finding(arrival, level, "repeated_rows", message)
+    elif share > 0.5 and not arrival.tally.rows and arrival.rows < _SHORT_BOOK * usual[-1].rows:
+        # With no new row there is no period, so the checks on volume see nothing.
+        message = (
+            f"{arrival.name} looks cut short: it repeats {plural(arrival.rows, 'row')} and brings "
+            f"no new one, where the last file had {usual[-1].rows:,}. Ask for the whole file."
+        )
+        yield _finding(arrival, "attention", "cut_short", message)
 
 
 def _new_columns(

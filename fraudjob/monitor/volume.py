@@ -75,13 +75,20 @@ def _expected(tally: Tally, earlier: Sequence[Tally]) -> tuple[str, Range] | Non
     name = weekday if period.length > 6 else f"{weekday} at this hour"
     if period.length > 1.5 * DAY:
         name = f"period of {period.length / DAY:.0f} days"
-    if peers := timeline.peers(period, WEEK):
+    if peers := _without_gaps(timeline.peers(period, WEEK)):
         long = period.length > 2 * WEEK
         return name, _range(peers, 1.6 if long or len(peers) < 3 else 1.35, grows=long)
     # In the first week nothing tells a quiet Sunday from a loss, unless the loss is gross.
     if period.length <= 1.5 * DAY and len(peers := timeline.peers(period, DAY)) >= 2:
         return "day" if period.length > 6 else "day at this hour", _around(peers, 4)
     return None
+
+
+def _without_gaps(peers: list[float]) -> list[float]:
+    """A day whose file never came says nothing about how many rows such a day has."""
+    return (
+        [rows for rows in peers if rows >= 1] if max(peers, default=0) >= _LEAST_MISSED else peers
+    )
 
 
 def _around(peers: Sequence[float], factor: float) -> Range:
@@ -108,6 +115,13 @@ def volume_findings(arrival: Arrival, usual: Sequence[Arrival]) -> Iterator[Find
         if gap:
             advice = "Look for rows that were not sent, or are held; they can still come."
             yield finding("gap", f"{gap}. {advice}", "info" if told else "attention")
+        elif _far_ahead(period, timeline):
+            ends = [
+                day_or_moment(when(at // DAY * DAY)) for at in (period.start, timeline.known.end)
+            ]
+            advice = "Its dates move the job's clock: if they are wrong, discard it."
+            message = f"{arrival.name} starts on {ends[0]}, and earlier rows end on {ends[1]}."
+            yield finding("far_ahead", f"{message} {advice}")
         if (told or not gap) and (short := _cut_short(tally, earlier)):
             advice = "Ask for the whole file: rows that came already will not be scored twice."
             yield finding("cut_short", f"{arrival.name} looks cut short: {short}. {advice}")
@@ -193,6 +207,13 @@ def _gap(period: Period, timeline: Timeline) -> str | None:
         f"No rows have come for the time from {day_or_moment(when(gap.start))} to "
         f"{day_or_moment(when(gap.end))}, which usually has about {missed:,.0f}"
     )
+
+
+def _far_ahead(period: Period, timeline: Timeline) -> bool:
+    """A gap longer than the history has no earlier stretch to be measured against."""
+    gap = Period(timeline.known.end, period.start)
+    far = gap.length > max(2 * WEEK, 5 * period.length, 5 * timeline.step)
+    return far and len(timeline.days) >= 7 and not _habit(gap, timeline)
 
 
 def _habit(gap: Period, timeline: Timeline) -> bool:

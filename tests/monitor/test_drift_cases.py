@@ -218,3 +218,9 @@ def test_the_oddest_row_ranks_first_and_a_protected_column_plays_no_part():
     assert ranks[7] == 1
     assert ranks.tolist() == anomaly_rank(rows.drop("age"), types, settings).tolist()
     assert anomaly_rank(rows.head(1), types, settings).tolist() == [1]
+
+
+def test_the_second_file_settles_the_order_of_day_and_month(tmp_path):
+    for name, day in (("then", "12/10/2025"), ("now", "19/10/2025")):
+        (tmp_path / name).write_text("day,x\n" + "".join(f"{day},{i % 3}\n" for i in range(60)))
+    assert drift_files(tmp_path / "then", tmp_path / "now").reference_rows == 60

@@ -285,3 +285,18 @@ def test_a_file_is_late_when_a_run_a_day_later_finds_none():
     late = check_lateness(MONDAY, MONDAY + timedelta(hours=23, minutes=50), SETTINGS)
     assert kinds(late) == [("attention", "no_file")]
     assert check_lateness(MONDAY, MONDAY + timedelta(days=99), Settings()) == []
+
+
+def test_a_day_dated_months_ahead(daily):
+    assert kinds(loud(day(121), daily)) == [("attention", "far_ahead")]
+
+
+def test_weekdays_whose_files_never_came_are_not_the_usual(daily):
+    usual = [each for number, each in enumerate(daily) if number not in (16, 23)]
+    assert loud(day(30), usual) == []
+
+
+def test_a_whole_book_that_is_cut_before_its_new_rows():
+    books = [arrival(day(number), repeated=10_000 * number) for number in range(4)]
+    assert kinds(loud(day(4).clear(), books, repeated=19_000)) == [("attention", "cut_short")]
+    assert loud(day(4).clear(), books, repeated=books[-1].rows) == []
