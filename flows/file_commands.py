@@ -105,6 +105,7 @@ def evaluate(
     positive: Positive = (),
     weight: str | None = None,
     threshold: float | None = None,
+    lower_is_riskier: bool = False,
     out: Out = None,
     json: Json = False,
     reading: Reading = AS_FOUND,
@@ -123,6 +124,8 @@ def evaluate(
         A column of row weights.
     threshold
         Also show what flagging rows with score >= this would do.
+    lower_is_riskier
+        For a score that runs the other way, as a credit score does.
     """
     check_paths(file, out=out)
     if threshold is not None and not math.isfinite(threshold):
@@ -139,6 +142,7 @@ def evaluate(
             positive=positive,
             weight=weight,
             threshold=threshold,
+            lower_is_riskier=lower_is_riskier,
             out=out,
             source=source,
         )

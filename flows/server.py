@@ -85,13 +85,14 @@ def started(home: Path, login: str, *, port: int = 0, throwaway: bool = False) -
         "PREFECT_SERVER_API_AUTH_STRING": login,
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
     }
+    environment = inherited | _SERVER | own | (_THROWAWAY if throwaway else {})
     command = [sys.executable, "-P", "-m", f"{__package__}.server_process", str(port)]
     with (
         (home / "server.log").open("w") as log,
         subprocess.Popen(
             command + ["--throwaway"] * throwaway,
             cwd=home,
-            env=inherited | _SERVER | own | (_THROWAWAY if throwaway else {}),
+            env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,

@@ -9,7 +9,7 @@ from fraudjob.findings import Finding, worst_first
 from fraudjob.summary.base import Record
 from fraudjob.summary.compare import Comparison
 from fraudjob.summary.model import FileEvaluation
-from fraudjob.summary.monitor import FileDrift
+from fraudjob.summary.monitor import ColumnDrift, FileDrift
 from fraudjob.summary.profile import FileProfile
 from fraudjob.summary.run import Backtest, FileAccount, ModelEntry, RunEntry, Status, Summary
 from fraudjob.wording import (
@@ -25,6 +25,14 @@ from fraudjob.wording import (
 )
 
 _MOST_ROWS = 20
+_GROUPS = {
+    "own": "Current",
+    "learner": "Learner",
+    "unsupervised": "No labels",
+    "imbalance": "Imbalance",
+    "thinning": "Thinning",
+    "split": "Split",
+}
 _FIGURES = {
     "roc_auc": "ROC AUC",
     "gini": "Gini",
@@ -79,12 +87,13 @@ def describe(result: Record, job: Path) -> str:
 
 
 def _summary(summary: Summary, job: Path) -> str:
-    from fraudjob.report import first_screen
+    from fraudjob.report.screen import findings_text, first_screen
 
     report = job / summary.report if summary.report else None
     queue = job / summary.queue.path if summary.queue else None
     return _paragraphs(
         first_screen(summary).splitlines(),
+        findings_text([found for found in summary.findings if found.level == "info"]).splitlines(),
         _paths(report=report, queue=queue),
     )
 
@@ -116,13 +125,19 @@ def _backtest(backtest: Backtest, job: Path) -> str:
 def _comparison(comparison: Comparison, job: Path) -> str:
     keys = ("average_precision", "roc_auc", "ks")
     rows = [
-        (each.name, *(figure(each.figures[key].mean) for key in keys), interval(each.difference))
+        (
+            _GROUPS[each.group],
+            each.name,
+            *(figure(each.figures[key].mean) for key in keys),
+            interval(each.difference),
+        )
         for each in comparison.candidates
         if each.figures.keys() >= set(keys)
     ]
     return _paragraphs(
         [comparison.conclusion],
-        table([("Candidate", "Avg prec", "ROC AUC", "KS", "Gain in avg prec"), *rows]),
+        table([("Kind", "Candidate", "Avg prec", "ROC AUC", "KS", "Gain, 95% interval"), *rows]),
+        ["One of many rivals looks better by chance, so the conclusion asks for more than 95%."],
         _paths(report=job / comparison.report),
     )
 
@@ -210,10 +225,14 @@ def evaluation(result: FileEvaluation, out: Path | None) -> str:
     )
 
 
+def _shift(column: ColumnDrift) -> str:
+    return "within chance" if column.size == "none" and column.psi >= 0.1 else column.size
+
+
 def drift(result: FileDrift, out: Path | None) -> str:
     drifted = sum(column.drifted for column in result.columns)
     rows = [
-        (column.name, figure(column.psi), column.size, "yes" * column.drifted, column.note)
+        (column.name, figure(column.psi), _shift(column), "yes" * column.drifted, column.note)
         for column in result.columns
     ]
     return _paragraphs(

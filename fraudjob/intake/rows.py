@@ -157,9 +157,11 @@ def _check_header(names: list[str], settings: Settings, role: Role) -> None:
         if name and name not in names:
             near = difflib.get_close_matches(name, names, n=1, cutoff=0.7)
             hint = f' (the nearest is "{near[0]}")' if near else ""
+            narrow = key == "time" and columns.id in names and len(names) <= 5
+            move = " If it is a label list, it belongs in source.labels." * narrow
             raise FileRefused(
                 f'the {key} column "{name}" is not among its {len(names)} columns{hint}. '
-                f"Export it with that column, or correct {key} under [columns]."
+                f"Export it with that column, or correct {key} under [columns].{move}"
             )
     for name in (columns.time, columns.label, columns.amount):
         if name and find_name(f"{name} (2)", names):

@@ -85,7 +85,8 @@ def list_files(location: str, job_dir: Path, source: Source) -> Listing:
         return sorted(taken, key=lambda file: file.name)
 
     def listed() -> list[SourceFile]:
-        return _retried(f"{location} could not be listed", look, remote=is_url(location))
+        place = location if is_url(location) else _local(location, job_dir)
+        return _retried(f"{place} could not be listed", look, remote=is_url(location))
 
     settle, files = source.settle.total_seconds(), listed()
     now = time.time()

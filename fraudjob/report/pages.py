@@ -49,6 +49,8 @@ def render_run(summary: Summary, *, queue_csv: bytes | None = None) -> Rendered:
     )
     drawn = context["charts"] | context["history"]
     charts = {name: drawn[name] for name in ("ks", "pr", "roc", "psi") if drawn.get(name)}
+    if summary.verdict == "failed":  # the model's charts would bury the cause
+        charts = {}
     return Rendered(report, compose(summary, context, charts, report, queue_csv))
 
 

@@ -14,7 +14,7 @@ _MOST_FINDINGS = 8
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 # A quoted name, such as "No. of cards", may hold a full stop that ends nothing.
 _SENTENCE = re.compile(r'(?:"[^"]*+"|[^"])*?[.!?](?=\s|$)')
-_CLAUSE = re.compile(r'(?:"[^"]*+"|\([^)]*+\)|[^"(]){20,}?[:;](?=\s)')
+_CLAUSE = re.compile(r'(?:"[^"]*+"|\([^)]*+\)|[^"(]){20,}?(?<!")[:;](?=\s)')
 _LONGEST_CAUSE = 160
 
 
@@ -74,7 +74,8 @@ def headline(summary: Summary) -> str:
 
 def title(summary: Summary) -> str:
     # A held file does not move the clock, and its mail would bear the date of the one before.
-    held = [file.end for file in summary.files if file.status == "held" and not file.earlier]
+    # One with rejected rows may be held for its very dates.
+    held = [f.end for f in summary.files if f.status == "held" and not (f.earlier or f.rejected)]
     when = day(max(filter(None, [summary.clock, *held]), default=summary.started), year=False)
     return one_line(f"[{summary.verdict.upper()}] {summary.name} {when}: {headline(summary)}")
 

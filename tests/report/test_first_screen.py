@@ -67,6 +67,11 @@ def test_a_held_file_dates_the_subject_and_adds_no_new_rows():
     assert "19,480 rows, 9,740 new (usual" in first_screen(summary)
 
 
+def test_the_place_of_a_refusal_is_not_the_whole_headline():
+    message = 'list-of-the-day.csv, column "status": it marks some rows as ' + "very " * 30 + "odd."
+    assert "it marks" in headline(bare([Finding(level="held", kind="refused", message=message)]))
+
+
 def test_a_file_held_last_week_is_not_todays_data():
     text = first_screen(ordinary([HELD], files=[file(status="held", earlier=True)], queue=None))
     assert "Data     No new file; 1 file still held" in text
