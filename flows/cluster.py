@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from fraudjob.errors import FraudjobError, UsageError, explain
-from fraudjob.job.workspace import Spread
 from fraudjob.privacy import mask
 from fraudjob.settings import load_settings
+from fraudjob.spread import Spread
 
 _CONNECT_SECONDS = 30
 log = logging.getLogger("fraudjob")

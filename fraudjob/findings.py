@@ -1,5 +1,6 @@
 """What a run has to tell its reader, and the verdict that follows from it."""
 
+import shlex
 from collections.abc import Iterable
 from typing import Annotated, Literal, get_args
 
@@ -25,6 +26,10 @@ class Finding(BaseModel):
     column: Masked | None = None
     file: Masked | None = None
     command: Masked | None = None  # the command that settles it, quoted for a shell
+
+
+def command_on(verb: str, file: str) -> str:
+    return f"fraudjob {verb} {'-- ' * file.startswith('-')}{shlex.quote(file)}"
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:

@@ -16,6 +16,7 @@ from fraudjob.columns import ID, LINE, ROW, TIME
 from fraudjob.errors import FileRefused, FraudjobError, UsageError
 from fraudjob.features.history import SETTLED, History
 from fraudjob.features.inputs import uses_history
+from fraudjob.intake.dates import STAMP
 from fraudjob.job.history import card_of, entity_history, misfit, schema_of, widen
 from fraudjob.job.scoresheet import AMOUNT, Scorer, sheet_writer
 from fraudjob.job.steer import version_number
@@ -25,7 +26,7 @@ from fraudjob.model.scorer import Model
 from fraudjob.monitor.checks import LEANS_ON
 from fraudjob.privacy import mask
 from fraudjob.settings import Settings, load_settings
-from fraudjob.store import events, models
+from fraudjob.store import models
 from fraudjob.summary.run import FileAccount, Summary
 
 Frame = TypeVar("Frame")
@@ -176,7 +177,7 @@ def _with_history(job: OpenJob, scorer: Scorer, rows: pl.DataFrame) -> Scorer:
     stored = entity_history(job, rows.select(pl.min(TIME)).item(), spec.settings)
     assert stored is not None
     earlier, spells = stored.rows, stored.spells
-    own = rows.with_columns(pl.lit(None, events.MOMENT).alias(SETTLED))
+    own = rows.with_columns(pl.lit(None, STAMP).alias(SETTLED))
     if ID in rows.columns:
         # A row that the job has already takes its place, labels and all, so as not to count twice.
         twins = widen(job, earlier.filter(pl.col(TIME) >= rows[TIME].min()), [ID]).join(
@@ -194,11 +195,9 @@ def _write_rejects(
 ) -> str | None:
     if rejects.is_empty():
         return None
-    line, column, cause = rejects.row(0)
-    place = f'line {line}, column "{column}"' if column else f"line {line}"
     message = mask(
         f"{path.name}: {rejects.height:,} of {scored + rejects.height:,} rows cannot be scored "
-        f"(first on {place}: {cause})."
+        f"(first on {intake.first_reject(rejects)})."
     )
     if rejects.height > settings.source.max_rejected * (scored + rejects.height):
         raise FileRefused(f"{message} That is more than source.max_rejected allows.")

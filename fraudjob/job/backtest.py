@@ -15,6 +15,7 @@ from fraudjob.columns import ARRIVED, DECLINED, ID, ORDER, REPORTED, STATUS, TIM
 from fraudjob.disk import write_whole
 from fraudjob.errors import UsageError
 from fraudjob.features.calendar import local_time
+from fraudjob.intake.dates import STAMP
 from fraudjob.job.admission import take_in
 from fraudjob.job.cycle import Step, cycle, plain
 from fraudjob.job.history import issued, schema_of, stored_types
@@ -128,7 +129,7 @@ def _feeds(job: OpenJob, days: list[date]) -> list[_Feed]:
     known = pl.max_horizontal(pl.coalesce(REPORTED, pl.col(TIME) + settings.delay), TIME, ARRIVED)
     files = pl.DataFrame(
         [(file.order, file.arrived, file.listed) for file in history],
-        schema={ORDER: pl.Int64, ARRIVED: events.MOMENT, "listed": pl.Boolean},
+        schema={ORDER: pl.Int64, ARRIVED: STAMP, "listed": pl.Boolean},
         orient="row",
     )
     updates = (

@@ -85,7 +85,6 @@ def profile_training_rows(job: OpenJob, table: Table) -> str | None:
         return None
     log.info("Writing the deep profile.")
     path = job.out("profile.html")
-    (job.dir / path).parent.mkdir(parents=True, exist_ok=True)
     failure = profile.write_deep_profile(rows, types, job.dir / path, title=settings.name)
     if failure:
         message = f"The deep profile was not written: {failure}."

@@ -22,7 +22,8 @@ from fraudjob.job.retraining import retrain, train_first_model
 from fraudjob.job.scoring import publish, score_new_rows
 from fraudjob.job.timetable import why_retrain
 from fraudjob.job.watch import watch
-from fraudjob.job.workspace import OpenJob, Spread, open_job, wall_clock
+from fraudjob.job.workspace import OpenJob, open_job, wall_clock
+from fraudjob.spread import Spread
 from fraudjob.summary.monitor import Health
 from fraudjob.summary.run import Summary
 
@@ -57,8 +58,8 @@ def train_now(job_dir: Path, *, step: Step = plain, spread: Spread = map) -> Sum
 
 def _cycle(job: OpenJob, command: Command, step: Step) -> Summary:
     job.begin_run()
-    if job.run.deaths == MOST_TRIES:
-        send_alarm(job.dir, f"The job has died {MOST_TRIES} times in one run. It may lack memory.")
+    if job.run.deaths == MOST_TRIES + 1:  # so no one file is to blame
+        send_alarm(job.dir, f"The job died {job.run.deaths} times in one run. It may lack memory.")
     findings: list[Finding] = []
 
     def run(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | None:

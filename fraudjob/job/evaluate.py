@@ -15,8 +15,6 @@ from fraudjob.model.thresholds import Scored, Threshold, thresholds
 from fraudjob.settings import Decision, Source
 from fraudjob.summary.model import FileEvaluation
 
-_ANY = Source()
-
 
 def evaluate_file(
     path: Path,
@@ -28,7 +26,7 @@ def evaluate_file(
     threshold: float | None = None,
     lower_is_riskier: bool = False,
     out: Path | None = None,
-    source: Source = _ANY,
+    source: Source = intake.AS_FOUND,
 ) -> FileEvaluation:
     numbers = [score, *([weight] if weight else [])]
     if intake.name_key(label) in map(intake.name_key, numbers):

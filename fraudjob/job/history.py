@@ -11,6 +11,7 @@ import polars as pl
 from fraudjob import intake
 from fraudjob.columns import DECLINED, ID, MODEL, REPORTED, ROW, STATUS, TIME, ColumnType
 from fraudjob.features.history import SETTLED, History
+from fraudjob.intake.dates import STAMP
 from fraudjob.job.workspace import OpenJob
 from fraudjob.model.labels import meanings
 from fraudjob.model.maturity import Delivery, Labelled, resolve
@@ -189,7 +190,7 @@ def issued(job: OpenJob, since: datetime | None) -> pl.DataFrame:
     files = [file for file in job.ledger.history() if file.scorings and file.meets(since)]
     versions = {scoring.model for file in files for scoring in file.scorings}
     ends = {version: card_of(job, version).trained_to for version in versions}
-    trained_to = pl.col(MODEL).replace_strict(ends, default=None, return_dtype=events.MOMENT)
+    trained_to = pl.col(MODEL).replace_strict(ends, default=None, return_dtype=STAMP)
     later = (pl.col(TIME) > trained_to).fill_null(True)
     roles = job.settings.columns
     unused = {SETTLED, DECLINED, ID, *roles.entities} - {*roles.segments, *roles.protected}

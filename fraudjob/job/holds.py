@@ -1,6 +1,5 @@
 """Why a file is held, and when its hold lapses."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -10,7 +9,7 @@ import polars as pl
 from fraudjob import intake, monitor
 from fraudjob.columns import LABEL, ORDER, TIME
 from fraudjob.disk import replacing
-from fraudjob.findings import Finding, Level
+from fraudjob.findings import Finding, Level, command_on
 from fraudjob.job import reading
 from fraudjob.job.history import champion_model, labelled, schema_of, status_meanings
 from fraudjob.job.outputs import output_path
@@ -88,16 +87,14 @@ def for_rejects(job: OpenJob, staged: Staged, rejects: pl.DataFrame) -> list[Fin
         intake.write_csv(rejects, sink)
     staged.change(rejects=path)
     file, allowed = staged.file, job.settings.source.max_rejected
-    first = rejects.row(0, named=True)
-    column = f', column "{first["column"]}"' if first["column"] else ""
     message = (
-        f"{file.name}: {file.rejected:,} of {file.rows:,} rows were rejected (first on line "
-        f"{first['line']}{column}: {first['cause']}). They are listed in {path}."
+        f"{file.name}: {file.rejected:,} of {file.rows:,} rows were rejected (first on "
+        f"{intake.first_reject(rejects)}). They are listed in {path}."
     )
     if file.rejected > allowed * file.rows and not file.released:
         message += (
             f" That is more than source.max_rejected ({allowed:.0%}), so the file is held. "
-            "Have it corrected, or release it to take the other rows."
+            "Send a corrected file or discard it; release it to take the other rows."
         )
         return [finding_on(file, "held", "rejected_rows", message)]
     cut = rejects["cause"].str.contains(intake.CUT_SHORT, literal=True).any()
@@ -189,5 +186,5 @@ def lift(job: OpenJob, fresh: Sequence[int]) -> None:
 def finding_on(
     file: FileRecord, level: Level, kind: str, message: str, verb: str = "release"
 ) -> Finding:
-    command = f"fraudjob {verb} {shlex.quote(file.name)}"
+    command = command_on(verb, file.name)
     return Finding(level=level, kind=kind, message=message, file=file.name, command=command)

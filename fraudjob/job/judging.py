@@ -20,6 +20,7 @@ from fraudjob.model.table import Table
 from fraudjob.model.training import Trained
 from fraudjob.settings import format_duration
 from fraudjob.summary.model import Contest, ModelCard
+from fraudjob.wording import plural
 
 
 def judged(job: OpenJob, table: Table, trained: Trained, rate_objection: str | None) -> ModelCard:
@@ -86,7 +87,7 @@ def _card_findings(job: OpenJob, card: ModelCard) -> Iterator[Finding]:
             level="info" if told.issuperset(each.column for each in leaks) else "attention",
             kind="leak",
             column=leaks[0].column if len(leaks) == 1 else None,
-            message=f"The leak guard left out {len(leaks)} column{'s' * (len(leaks) > 1)}. "
+            message=f"The leak guard left out {plural(len(leaks), 'column')}. "
             f"{named}{rest and ' Also: '}{rest}{rest and '.'} List a column in columns.trust only "
             "if it is known when a row is scored.",
         )

@@ -6,11 +6,10 @@ from fraudjob import intake
 from fraudjob.disk import move_into_place
 from fraudjob.errors import SourceUnreachable
 from fraudjob.findings import Finding
+from fraudjob.intake.rows import Role
 from fraudjob.job.progress import track
 from fraudjob.job.workspace import OpenJob, wall_clock
 from fraudjob.store.records import FileRecord
-
-Role = Literal["events", "labels"]
 
 
 def pull(job: OpenJob) -> list[Finding]:

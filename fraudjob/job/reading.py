@@ -8,6 +8,7 @@ import polars as pl
 from fraudjob import intake, monitor
 from fraudjob.errors import UsageError
 from fraudjob.findings import Finding
+from fraudjob.intake.dates import STAMP
 from fraudjob.job.history import schema_of
 from fraudjob.job.progress import track
 from fraudjob.job.repeats import settle_repeats
@@ -152,7 +153,7 @@ def _retype(job: OpenJob, files: Sequence[FileRecord], schema: intake.Schema) ->
             if wanted.get(name, stored) == stored:
                 continue
             text = pl.col(name).cast(pl.String).str.strip_suffix(".0")
-            dates = wanted[name] == events.MOMENT
+            dates = wanted[name] == STAMP
             changed.append(
                 text.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
                 if dates

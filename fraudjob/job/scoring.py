@@ -12,6 +12,7 @@ import polars as pl
 from fraudjob import intake, monitor
 from fraudjob.columns import FLAG, LABEL, LINE, MODEL, ROW, SCORE, TIME
 from fraudjob.features.inputs import uses_history
+from fraudjob.intake.dates import STAMP
 from fraudjob.job.history import card_of, champion_model, column_types, entity_history, labelled
 from fraudjob.job.holds import attempt, check_again
 from fraudjob.job.outputs import output_path
@@ -66,7 +67,7 @@ def _skipped(job: OpenJob, files: list[FileRecord]) -> dict[int, pl.Series]:
     number = (pl.col(ROW) // events.LINES_PER_FILE).alias("file")
     rows = events.scan_scores(job.state, files).select(ROW)
     if early := {file.number: file.history_to for file in files if file.history_to}:
-        history_to = number.replace_strict(early, default=None, return_dtype=events.MOMENT)
+        history_to = number.replace_strict(early, default=None, return_dtype=STAMP)
         old = (pl.col(TIME) <= history_to).fill_null(history_to.is_not_null())
         history = labelled(job, None).rows.lazy().filter(old, pl.col(LABEL).is_not_null())
         rows = pl.concat([rows, history.select(ROW)])

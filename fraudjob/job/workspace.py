@@ -1,7 +1,7 @@
 """A job that is open for work: its settings, ledger, clock and current run."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
@@ -12,12 +12,10 @@ from zoneinfo import ZoneInfo
 from fraudjob.errors import FraudjobError, explain
 from fraudjob.findings import Finding
 from fraudjob.settings import Settings, load_settings
+from fraudjob.spread import Spread
 from fraudjob.store.ledger import Ledger
 from fraudjob.store.records import RunRecord
 from fraudjob.store.state import State
-
-# Like the built-in `map`. On a cluster the function and the items travel to its workers.
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
 def wall_clock() -> datetime:

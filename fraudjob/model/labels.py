@@ -8,6 +8,7 @@ from fraudjob.errors import UsageError
 from fraudjob.privacy import mask_cell
 from fraudjob.settings import Labels, status_text
 from fraudjob.statuses import SPELLINGS, Meaning, usual_meaning
+from fraudjob.wording import listed
 
 
 def meanings(status_counts: Mapping[str, int], labels: Labels) -> dict[str, Meaning]:
@@ -37,8 +38,7 @@ def meanings(status_counts: Mapping[str, int], labels: Labels) -> dict[str, Mean
 
 
 def quoted(statuses: Iterable[str]) -> str:
-    names = [f'"{mask_cell(status)}"' for status in statuses]
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+    return listed(map(mask_cell, statuses), most=5)
 
 
 def label_column(values: pl.Series, positive: Iterable[str] = ()) -> pl.Series:

@@ -1,6 +1,6 @@
 """A seeded random search over XGBoost's parameters, with early stopping on each fold."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,10 +14,8 @@ from fraudjob.model.calibration import Calibration
 from fraudjob.model.imbalance import Examples, row_limit
 from fraudjob.model.split import Split
 from fraudjob.model.table import Table
+from fraudjob.spread import Spread
 from fraudjob.summary.model import Trial
-
-# Like the built-in `map`. On a cluster the function and the items travel to its workers.
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _BASE: Parameters = {"learning_rate": 0.05, "subsample": 0.8, "max_delta_step": 2.0}
 # One for rare events with sharp rules, and one for weak, smooth signals such as credit risk.

@@ -27,10 +27,11 @@ from fraudjob.model.calibration import calibrate
 from fraudjob.model.evaluation import evaluate, figures
 from fraudjob.model.imbalance import row_limit
 from fraudjob.model.scorer import Model, Spec
-from fraudjob.model.search import Spread, candidates, ready_folds, search
+from fraudjob.model.search import candidates, ready_folds, search
 from fraudjob.model.split import Split, plan
 from fraudjob.model.table import Block, Positions, Table, joined
 from fraudjob.model.thresholds import Floats, bands, cuts, thresholds
+from fraudjob.spread import Spread
 from fraudjob.summary.model import Driver, EntityPrecision, Fold, LeftOut, ModelCard, Trial
 
 _SCREENED_ROWS, _EXPLAINED_ROWS = 60_000, 2_000

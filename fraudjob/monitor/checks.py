@@ -1,11 +1,10 @@
 """The checks on a file before it is scored, and the choice between a hold and a warning."""
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from statistics import median
 
-from fraudjob.findings import Finding, Level, worst_first
+from fraudjob.findings import Finding, Level, command_on, worst_first
 from fraudjob.monitor.arrival import Arrival
 from fraudjob.monitor.values import Fault, column_faults
 from fraudjob.monitor.volume import volume_findings
@@ -122,8 +121,7 @@ def _column_findings(
 def _finding(
     arrival: Arrival, level: Level, kind: str, message: str, column: str | None = None
 ) -> Finding:
-    name = shlex.quote(arrival.name)
-    release = f"fraudjob release {'-- ' * arrival.name.startswith('-')}{name}"
+    release = command_on("release", arrival.name)
     return Finding(
         level=level,
         kind=kind,

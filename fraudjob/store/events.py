@@ -23,19 +23,19 @@ from fraudjob.columns import (
     ColumnType,
 )
 from fraudjob.disk import replacing
+from fraudjob.intake.dates import STAMP
 from fraudjob.store.records import FileRecord
 from fraudjob.store.state import State
 
 Dtypes = Mapping[str, pl.DataType]
-MOMENT = pl.Datetime("us")
 LINES_PER_FILE = 2**32
 OWN: Dtypes = {
     ROW: pl.Int64(),
     LINE: pl.Int64(),
     ID: pl.String(),
-    TIME: MOMENT,
+    TIME: STAMP,
     STATUS: pl.String(),
-    REPORTED: MOMENT,
+    REPORTED: STAMP,
     DECLINED: pl.Boolean(),
 }
 UPDATES: Dtypes = {name: OWN[name] for name in (ID, TIME, STATUS, REPORTED)} | {ORDER: pl.Int64()}
@@ -43,7 +43,7 @@ SCORES: Dtypes = {ROW: pl.Int64(), SCORE: pl.Float64(), FLAG: pl.Boolean(), MODE
 _STORED: dict[ColumnType, pl.DataType] = {
     "number": pl.Float64(),
     "category": pl.String(),
-    "date": MOMENT,
+    "date": STAMP,
     "text": pl.String(),
 }
 
@@ -102,7 +102,7 @@ def with_arrival(rows: pl.LazyFrame, files: Sequence[FileRecord]) -> pl.LazyFram
     number = pl.col(ROW) // LINES_PER_FILE
     return rows.with_columns(
         pl.lit(pl.Series(ORDER, order, pl.Int64)).gather(number),
-        pl.lit(pl.Series(ARRIVED, arrived, MOMENT)).gather(number),
+        pl.lit(pl.Series(ARRIVED, arrived, STAMP)).gather(number),
     )
 
 

@@ -9,7 +9,7 @@ from fraudjob.summary.model import Curves
 Group = Literal["own", "learner", "unsupervised", "imbalance", "thinning", "split"]
 
 
-class Spread(Record):
+class OverFolds(Record):
     """A figure over the folds."""
 
     mean: float
@@ -22,7 +22,7 @@ class Candidate(Record):
     group: Group
     setting: str | None = None  # the line of fraudjob.toml that would adopt it
     skipped: Masked | None = None  # why it cannot run
-    figures: dict[str, Spread] = {}  # average_precision, roc_auc, ks, f1, matthews
+    figures: dict[str, OverFolds] = {}  # average_precision, roc_auc, ks, f1, matthews
     difference: Estimate | None = None  # in average precision, against its group's baseline
     fit_seconds: float | None = None  # for one fold
     fit_rows: int | None = None

@@ -107,7 +107,7 @@ def test_evaluate(tmp_path):
 
 def test_evaluate_names_labels_that_it_does_not_know_and_copes_with_one_class(tmp_path):
     (path := tmp_path / "scores.csv").write_text("y,s\nrot,700\nrot,650\ngelb,500\n")
-    with pytest.raises(UsageError, match=r'"gelb", "rot".*--positive'):
+    with pytest.raises(UsageError, match=r'"gelb" and "rot".*--positive'):
         evaluate_file(path, label="y", score="s")
     assert evaluate_file(path, label="y", score="s", positive=["Rot"]).roc_auc == 1
     none = evaluate_file(path, label="y", score="s", positive=["blau"], out=tmp_path / "page.html")

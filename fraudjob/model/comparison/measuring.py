@@ -18,7 +18,7 @@ from fraudjob.model.table import Block
 from fraudjob.model.thresholds import Scored
 from fraudjob.settings import Training
 from fraudjob.summary.base import Estimate
-from fraudjob.summary.compare import Candidate, Spread
+from fraudjob.summary.compare import Candidate, OverFolds
 
 _Z = NormalDist().inv_cdf(0.975)
 
@@ -82,7 +82,7 @@ def measured(candidate: Candidate, results: Sequence[FoldResult]) -> Candidate:
     return candidate.model_copy(
         update={
             "figures": {
-                name: Spread(mean=float(np.mean(each)), low=min(each), high=max(each))
+                name: OverFolds(mean=float(np.mean(each)), low=min(each), high=max(each))
                 for name, each in values.items()
             },
             "fit_seconds": float(np.mean([result.seconds for result in results])),
