@@ -6,6 +6,7 @@ python benchmarks/speed_peers.py usual|lean|evidently REFERENCE CURRENT TREES OU
 import sys
 
 NOT_INPUTS = ["id", "time", "label"]
+TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 
 
 def explained(booster, x, score):
@@ -28,7 +29,9 @@ def usual(reference, current, trees, out):
 
     then, now = pd.read_csv(reference), pd.read_csv(current)
     names = sorted(set(now.columns) - set(NOT_INPUTS))
-    booster, x = xgboost.Booster(model_file=trees), now[names].to_numpy("float32")
+    time = pd.to_datetime(now["time"], format=TIME_FORMAT).dt
+    x = now[names].assign(hour=time.hour, weekday=time.weekday + 1).to_numpy("float32")
+    booster = xgboost.Booster(model_file=trees)
     scores = now[["id", "time"]].assign(score=booster.inplace_predict(x))
     top, reasons = explained(booster, x, scores["score"].to_numpy())
     scores.loc[top, [f"reason_{place}" for place in range(4)]] = reasons
@@ -45,7 +48,9 @@ def lean(reference, current, trees, out):
 
     then, now = pl.read_csv(reference), pl.read_csv(current)
     names = sorted(set(now.columns) - set(NOT_INPUTS))
-    x = now.select(pl.col(names).cast(pl.Float32)).to_numpy(order="c")
+    time = pl.col("time").str.to_datetime(TIME_FORMAT).dt
+    x = now.select(*names, hour=time.hour(), weekday=time.weekday())
+    x = x.cast(pl.Float32).to_numpy(order="c")
     booster = xgboost.Booster(model_file=trees)
     explained(booster, x, booster.inplace_predict(x))
     for name in names:
