@@ -7,7 +7,7 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
@@ -17,6 +17,7 @@ from fraudjob.disk import replacing
 from fraudjob.errors import FraudjobError, SourceUnreachable
 from fraudjob.privacy import mask
 from fraudjob.settings import Source
+from fraudjob.spread import overlapped
 
 T = TypeVar("T")
 PAUSES = (1.0, 4.0)  # seconds before each retry
@@ -184,10 +185,13 @@ def fetch(file: SourceFile, target: Path) -> str:
     def copy() -> str:
         digest = hashlib.sha256()
         with file.open() as stream, target.open("wb") as out:
-            while block := stream.read(2**22):
-                digest.update(block)
-                out.write(block)
-            size = out.tell()
+
+            def hashed() -> Iterator[bytes]:
+                while block := stream.read(2**22):
+                    digest.update(block)
+                    yield block
+
+            size = sum(overlapped(out.write, hashed()))
         if file.restamp() not in (file.stamp, ""):
             raise SourceUnreachable("it changed while it was read; the next run will take it")
         if file.size is not None and size != file.size:

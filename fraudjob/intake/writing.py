@@ -14,6 +14,10 @@ def _escaped(cells: pl.Series) -> pl.Series:
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return cells
     text = cells.cast(pl.String)
+    # Far quicker than the pattern: all cells start with a digit, or all with a plain letter.
+    first, last = str(text.min())[:1], str(text.max())[:1]
+    if "0" <= first <= last <= "9" or "A" <= first <= last <= "z":
+        return cells
     risky = text.str.contains(_STARTS_FORMULA)
     if not risky.any():
         return cells

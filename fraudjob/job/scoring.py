@@ -21,6 +21,7 @@ from fraudjob.job.scoresheet import AMOUNT, Scorer, copied_columns, sheet_writer
 from fraudjob.job.workspace import OpenJob
 from fraudjob.model.reasons import FACTOR
 from fraudjob.privacy import mask
+from fraudjob.spread import overlapped
 from fraudjob.store import events
 from fraudjob.store.records import FileRecord, Scoring
 
@@ -100,7 +101,8 @@ def _score_file(job: OpenJob, scorer: Scorer, file: FileRecord, skipped: pl.Seri
     ]
     flagged, counts, rows = [], [], 0
     with sheet_writer(job.dir / path) as write:
-        results = job.spread(partial(score_part, scorer), parts)
+        work = partial(score_part, scorer)
+        results = overlapped(work, parts, 2) if job.spread is map else job.spread(work, parts)
         for sheet, counted in filter(None, track(results, "Scoring rows", len(parts))):
             write(sheet)
             flagged.append(sheet.filter(flag=1))

@@ -16,6 +16,7 @@ from fraudjob.findings import Finding
 from fraudjob.job.history import stored_types
 from fraudjob.job.workspace import wall_clock
 from fraudjob.settings import Settings
+from fraudjob.spread import overlapped
 from fraudjob.store import events
 from fraudjob.store.records import FileRecord
 from fraudjob.store.state import State
@@ -55,11 +56,19 @@ def stage(state: State, settings: Settings, schema: intake.Schema, file: FileRec
     staged = Staged(file, schema, schema)
     statuses, rows, parts, listed = Counter[str](), 0, 0, file.role == "labels"
     path = state.original(file.sha256)
+    number = pl.col(LINE) + file.number * events.LINES_PER_FILE
+
+    def store(numbered: tuple[int, intake.Batch]) -> intake.Batch:
+        part, batch = numbered
+        events.write(
+            batch.rows.with_columns(number.alias(ROW)), events.part_path(state, folder, part)
+        )
+        return batch
+
     try:
-        for batch in intake.read_rows(path, file.name, settings, schema, role=file.role):
-            number = pl.col(LINE) + file.number * events.LINES_PER_FILE
-            typed = batch.rows.with_columns(number.alias(ROW))
-            events.write(typed, events.part_path(state, folder, parts))
+        batches = intake.read_rows(path, file.name, settings, schema, role=file.role)
+        for batch in overlapped(store, enumerate(batches)):
+            typed = batch.rows
             rows, parts = rows + typed.height + batch.rejects.height, parts + 1
             staged.schema = batch.schema if file.role == "events" else schema
             staged.header = list(batch.header)

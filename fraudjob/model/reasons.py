@@ -51,7 +51,7 @@ def reasons(
     position, row = quoted.ravel(), np.tile(np.arange(len(x)), len(REASONS))
     phrases = pl.DataFrame([_phrase(each, wording) for each in inputs])
     phrases = pl.concat([phrases, phrases.clear(1)])  # position -1: no reason
-    cells = phrases[position].with_columns(
+    cells = phrases.select(pl.all().gather(position % phrases.height)).with_columns(
         number=pl.Series(x[row, position], dtype=pl.Float64).fill_nan(None),
         level=_levels(inputs, values, position, row),
     )

@@ -1,9 +1,11 @@
 """The template environment that every page and mail shares."""
 
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from markupsafe import Markup
 
 from fraudjob import wording
@@ -18,6 +20,14 @@ _FILTERS = (
 )
 
 
+class _Compiled(FileSystemBytecodeCache):
+    """Compiling the templates takes longer than filling them in. A full disk only costs that."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -28,6 +38,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
+    with suppress(OSError, RuntimeError):  # no private temporary folder
+        environment.bytecode_cache = _Compiled(pattern="fraudjob-%s.cache")
     environment.filters.update({show.__name__: show for show in _FILTERS}, svg=svg, mask=mask)
     environment.globals.update(MISSING=wording.MISSING, OUTCOMES=OUTCOMES, RULES=RULES, zip=zip)
     return environment
