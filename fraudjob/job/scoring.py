@@ -106,7 +106,7 @@ def _score_file(job: OpenJob, scorer: Scorer, file: FileRecord, skipped: pl.Seri
         for sheet, counted in filter(None, track(results, "Scoring rows", len(parts))):
             write(sheet)
             flagged.append(sheet.filter(flag=1))
-            counts.append(counted)
+            counts += [counted] if counted else []
             rows += sheet.height
     queue = pl.concat(flagged)
     events.write(queue.drop(FACTOR, AMOUNT), events.queue_path(job.state, file, turn))

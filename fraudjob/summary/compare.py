@@ -27,7 +27,7 @@ class Candidate(Record):
     fit_seconds: float | None = None  # for one fold
     fit_rows: int | None = None
     negatives_kept: float | None = None
-    curves: Curves | None = None  # on the last fold
+    curves: Curves | None = None  # on the fold with the most positives
 
 
 class Comparison(Record):

@@ -26,7 +26,6 @@ _Z = NormalDist().inv_cdf(0.975)
 @dataclass(frozen=True)
 class FoldResult:
     scored: Scored
-    base_rate: float  # of the training rows
     seconds: float
     rows: int
 
@@ -47,8 +46,7 @@ def run_folds(
         predict = fit(prepared)
         seconds = time.perf_counter() - started
         scored = held.scored(predict(encode(held.values, inputs, prepared.encodings)))
-        rate = float(np.average(train.y, weights=train.weight))
-        results.append(FoldResult(scored, rate, seconds, len(train.y)))
+        results.append(FoldResult(scored, seconds, len(train.y)))
     return results
 
 
@@ -57,7 +55,7 @@ def pooled(results: Sequence[FoldResult]) -> FoldResult:
     parts = [(each.scored.y, each.scored.score, _weight(each.scored)) for each in results]
     y, score, weight = map(np.concatenate, zip(*parts, strict=True))
     first = results[0]
-    return FoldResult(Scored(y, score, weight), first.base_rate, first.seconds, first.rows)
+    return FoldResult(Scored(y, score, weight), first.seconds, first.rows)
 
 
 def _weight(scored: Scored) -> np.ndarray:
@@ -65,13 +63,13 @@ def _weight(scored: Scored) -> np.ndarray:
 
 
 def _figures(result: FoldResult) -> dict[str, float]:
-    """F1 and Matthews flag as many rows as the base rate, which needs no calibration or label."""
+    """F1 and Matthews flag as many rows as there are positives, which needs no calibration."""
     ranked = result.scored.ranked
     if ranked.undefined:
         raise CannotTrain(f"In one fold {ranked.undefined}.")
     levels, caught, false = ranked.curve
     flagged = caught + false
-    cut = ranked.confusion(levels[np.abs(flagged - result.base_rate * flagged[-1]).argmin()])
+    cut = ranked.confusion(levels[np.abs(flagged - caught[-1]).argmin()])
     found = {name: getattr(ranked, name) for name in ("average_precision", "roc_auc", "ks")}
     return found | {"f1": cut.f1 or 0.0, "matthews": cut.matthews or 0.0}
 
@@ -87,7 +85,9 @@ def measured(candidate: Candidate, results: Sequence[FoldResult]) -> Candidate:
             },
             "fit_seconds": float(np.mean([result.seconds for result in results])),
             "fit_rows": round(np.mean([result.rows for result in results])),
-            "curves": curves(results[-1].scored.ranked, []),
+            "curves": curves(
+                max((each.scored.ranked for each in results), key=lambda r: r.positives), []
+            ),
         }
     )
 
