@@ -137,6 +137,11 @@ def _comparison(comparison: Comparison, job: Path) -> str:
     return _paragraphs(
         [comparison.conclusion],
         table([("Kind", "Candidate", "Avg prec", "ROC AUC", "KS", "Gain, 95% interval"), *rows]),
+        [
+            f"{each.name} did not run. {each.skipped}"
+            for each in comparison.candidates
+            if each.skipped
+        ],
         ["One of many rivals looks better by chance, so the conclusion asks for more than 95%."],
         _paths(report=job / comparison.report),
     )
