@@ -170,7 +170,7 @@ def is_served(job_dir: Path) -> bool:
     path = home_of(job_dir) / "serve.lock"
     try:
         if path.exists():
-            with FileLock(path, timeout=0.05):
+            with FileLock(path).acquire(timeout=0.02, poll_interval=0.002):
                 pass
     except Timeout:
         return True
