@@ -37,7 +37,7 @@ DEEP_TREES = ONE_FIT + "training.xgboost = { n_estimators = 300, max_depth = 6 }
 
 
 def timed(*command):
-    """Seconds, peak gigabytes and output."""
+    """Seconds, peak gigabytes and output. A child's peak is never below this process's own."""
     started = time.perf_counter()
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(
