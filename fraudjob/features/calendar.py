@@ -1,10 +1,13 @@
 """Event times as people in the job's zone see them."""
 
+from datetime import timedelta
+
 import polars as pl
 
 from fraudjob.columns import TIME
 
-DAY = 86_400_000_000  # in microseconds, the unit of every stored time
+TICK = timedelta(microseconds=1)  # the unit of every stored time
+DAY = 86_400_000_000  # in ticks
 
 
 def local_time(timezone: str, column: str = TIME) -> pl.Expr:

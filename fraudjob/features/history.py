@@ -10,7 +10,7 @@ import polars as pl
 
 from fraudjob.columns import ROW, TIME
 from fraudjob.features import kernels
-from fraudjob.features.calendar import DAY
+from fraudjob.features.calendar import DAY, TICK
 from fraudjob.features.kernels import NEVER, WINDOW_DAYS, Floats, Ints, Out
 from fraudjob.metrics.jit import frozen, thread_map
 from fraudjob.settings import Settings
@@ -22,7 +22,6 @@ _ACTIVITY = ("count_1", "count_7", "count_30", "mean_1", "mean_7", "mean_30", "i
 _HABITS = ("to_median", "to_spread", "large_7", "large_14", "largest_7", "since_large")
 _RUNS = ("run", "run_began", "last_known", "last_good")
 DURATIONS = ("idle", "since_large", "run_began", "last_known", "last_good")  # in days
-_TICK = timedelta(microseconds=1)
 
 
 def feature_name(key: str, *columns: str) -> str:
@@ -59,7 +58,7 @@ class History:
 
     def __init__(self, rows: pl.DataFrame, spells: pl.DataFrame, settings: Settings) -> None:
         self.rows, self.spells, self.settings = rows, spells, settings
-        self.lookback, self.delay = settings.features.lookback // _TICK, settings.delay // _TICK
+        self.lookback, self.delay = settings.features.lookback // TICK, settings.delay // TICK
 
     def features(self, asked: pl.Series) -> pl.DataFrame:
         """One row for each ROW in `asked`."""

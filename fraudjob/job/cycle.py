@@ -78,7 +78,10 @@ def _cycle(job: OpenJob, command: Command, step: Step) -> Summary:
         asked = command == "train"
         first = champion_model(job) is None
         if first and not job.run.trained:
-            run(retrain, job, "you asked", asked=True) if asked else run(train_first_model, job)
+            if asked:
+                run(retrain, job, "you asked", asked=True)
+            else:
+                run(train_first_model, job)
         run(score_new_rows, job)
         run(publish, job)
         health = run(watch, job) or Health()

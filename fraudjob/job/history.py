@@ -41,7 +41,7 @@ def column_types(job: OpenJob) -> dict[str, ColumnType]:
     numbers: dict[str, ColumnType] = {
         name: "number" for name in (roles.amount, roles.weight) if name
     }
-    return numbers | {name: column.type for name, column in schema_of(job).items()}
+    return numbers | intake.types_of(schema_of(job))
 
 
 def card_of(job: OpenJob, version: int) -> ModelCard:

@@ -124,8 +124,10 @@ def _score_file(job: OpenJob, scorer: Scorer, file: FileRecord, skipped: pl.Seri
         # Rows from the start of history have no past yet, which would pass for drift.
         if not scorer.history or file.meets(card_of(job, scorer.version).trained_to):
             job.ledger.set_note("counts", file.number, monitor.merge_counts(counts))
-        done = {"state": "done", "scores_to": None, "reported": False}
-        job.ledger.save_file(file, scorings=[*file.scorings, scoring], tries=0, **done)
+        scorings = [*file.scorings, scoring]
+        job.ledger.save_file(
+            file, state="done", scorings=scorings, scores_to=None, reported=False, tries=0
+        )
     log.info("Scored %s: %s rows, %s flagged.", mask(file.name), f"{rows:,}", f"{queue.height:,}")
 
 
@@ -143,11 +145,12 @@ def _rank_anomalies(job: OpenJob, file: FileRecord) -> None:
 
 def publish(job: OpenJob) -> None:
     """Copy released scores to `scores.publish`. What fails is tried again by the next run."""
-    location = job.settings.scores.publish
-    for file in job.ledger.history() if location else ():
+    if not (location := job.settings.scores.publish):
+        return
+    for file in job.ledger.history():
         for at, scoring in enumerate(file.scorings):
             path = job.dir / scoring.path
-            if location and not scoring.published and path.exists():
+            if not scoring.published and path.exists():
                 name = f"{path.parts[-3]}_{path.name}"
                 intake.publish(path, name, location, job.dir, job.settings.source)
                 scorings = list(file.scorings)

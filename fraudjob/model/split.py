@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fraudjob.errors import CannotTrain
+from fraudjob.features.calendar import TICK
 from fraudjob.model.table import Positions, Table
 
 LEAST_ROWS = 30  # of each class, to train at all
 LEAST_TO_FIT, LEAST_TO_MEASURE = 8, 3  # of each class, in one block
 TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.35  # of the rows before the test block, over all folds
-_TICK = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def latest(table: Table, end: int) -> Positions:
     window = table.settings.training.window
     if not end or not window or not table.settings.columns.time:
         return table.everything[:end]
-    start = np.searchsorted(table.times, table.times[end - 1] - window // _TICK, side="right")
+    start = np.searchsorted(table.times, table.times[end - 1] - window // TICK, side="right")
     return table.everything[start:end]
 
 
@@ -71,7 +71,7 @@ def _by_time(table: Table, clock: NDArray[np.int64], gap: timedelta, count: int)
         return int(np.searchsorted(times, moment))
 
     def clear_of(start: int) -> int:
-        return first_at(times[start] - gap // _TICK)
+        return first_at(times[start] - gap // TICK)
 
     test_start = first_at(clock[int(len(clock) * (1 - TEST_SHARE))])
     earlier = clock[clock < times[test_start]]

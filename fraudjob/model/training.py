@@ -20,7 +20,7 @@ from fraudjob.features.inputs import (
     offered_columns,
     source_columns,
 )
-from fraudjob.intake import Schema
+from fraudjob.intake import Schema, types_of
 from fraudjob.model import leaks
 from fraudjob.model.boosting import boost, fixed_parameters, margins, prepare
 from fraudjob.model.calibration import calibrate
@@ -69,7 +69,7 @@ def choose_inputs(
     table: Table, split: Split, waiting: pl.DataFrame, schema: Schema
 ) -> tuple[list[Input], list[LeftOut]]:
     settings = table.settings
-    types = {name: field.type for name, field in schema.items()}
+    types = types_of(schema)
     offered = offered_columns(types, settings)
     known = table.fetch(table.sample(split.before_test, _SCREENED_ROWS), offered)
     waiting = table.fetch(waiting, offered).drop(LABEL)
