@@ -7,9 +7,11 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
+from httpx import HTTPStatusError
 from prefect import State, get_client
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import FlowRun
@@ -31,6 +33,7 @@ from .work import FlowName, carry_out, exit_status
 
 USAGE_LABEL, REPORT_LABEL = "fraudjob.wrong-usage", "fraudjob.report"
 _SHOWN_LINES = 60
+_LABEL_TRIES = 5  # each with the client's own pause and retry
 
 
 def perform(name: FlowName, job: Path, **options: Any) -> State[None]:
@@ -80,9 +83,17 @@ def _if_possible(tell_prefect: Callable[..., object], *arguments: object) -> Non
 
 def _label(flow_run: FlowRun, labels: dict[str, Any]) -> None:
     """For `trigger`, which has only the server to ask."""
-    if flow_run.deployment_id:
-        with get_client(sync_client=True) as client:
-            client.update_flow_run_labels(flow_run.id, labels)
+    if not flow_run.deployment_id:
+        return
+    with get_client(sync_client=True) as client:
+        for tries_left in reversed(range(_LABEL_TRIES)):
+            try:
+                client.update_flow_run_labels(flow_run.id, labels)
+                return
+            except HTTPStatusError as error:
+                # The server's database is busy, as when another job's run ends at the same time.
+                if error.response.status_code != HTTPStatus.SERVICE_UNAVAILABLE or not tries_left:
+                    raise
 
 
 def _settle_in_own_process(job: Path) -> None:
