@@ -1,5 +1,6 @@
 """A job's settings, as fraudjob.toml gives them."""
 
+from fraudjob.settings.base import Section
 from fraudjob.settings.load import FILE_NAME, load_settings
 from fraudjob.settings.sections import (
     Boosting,
@@ -10,12 +11,11 @@ from fraudjob.settings.sections import (
     FileOptions,
     Labels,
     Profiling,
-    Section,
     Settings,
-    Source,
     Table,
     Training,
 )
+from fraudjob.settings.source import Source
 from fraudjob.settings.values import Imbalance, format_duration, parse_duration, status_text
 
 __all__ = [

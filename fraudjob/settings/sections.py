@@ -7,17 +7,15 @@ from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     model_validator,
 )
 
 from fraudjob.columns import ColumnType
-from fraudjob.errors import did_you_mean
 from fraudjob.kinds import KINDS, JobKind, KindName
-from fraudjob.record import Record
+from fraudjob.settings.base import Section, refuse_unknown
+from fraudjob.settings.source import Scores, Source
 from fraudjob.settings.values import (
     Address,
     Addresses,
@@ -29,47 +27,9 @@ from fraudjob.settings.values import (
     Share,
     Statuses,
     allowed_sql,
-    as_list,
-    known_encoding,
-    known_group,
     known_zone,
     secure_url,
 )
-
-
-def _refuse_unknown(given: Any, section: "type[Section]") -> Any:
-    for key in given if isinstance(given, dict) else ():
-        if key not in section.model_fields:
-            raise ValueError(f'unknown key "{key}".{_nearest(key, section)}')
-    return given
-
-
-class Section(Record):
-    model_config = ConfigDict(extra="forbid")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        return _refuse_unknown(given, cls)
-
-
-class Source(Section):
-    events: Location = "inbox"
-    labels: Location | None = None
-    settle: Duration = timedelta(seconds=2)
-    expect_every: Duration | None = None
-    encodings: Annotated[
-        list[Annotated[str, AfterValidator(known_encoding)]], BeforeValidator(as_list)
-    ] = ["utf-8", "utf-16", "cp1252"]
-    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    sheet: str | None = None
-    header_line: Annotated[int, Field(ge=1)] | None = None
-    column_names: Names = []
-    known_hosts: str | None = None
-    max_rejected: Share = 0.05
-    max_unreadable: Share = 0.05
 
 
 class Columns(Section):
@@ -200,7 +160,7 @@ class Boosting(Section):
         aliases = {"eta": "learning_rate", "lambda": "reg_lambda", "alpha": "reg_alpha"}
         if isinstance(given, dict):
             given = {aliases.get(key, key): value for key, value in given.items()}
-        return _refuse_unknown(given, cls)
+        return refuse_unknown(given, cls)
 
 
 class Training(Section):
@@ -224,14 +184,6 @@ class Decision(Section):
     precision: Share = 0.5
     fpr: Share = 0.01
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
-
-
-class Scores(Section):
-    format: Literal["csv", "parquet"] = "csv"
-    reasons: Literal["flagged", "all", "none"] = "flagged"
-    wording: dict[str, str] = {}
-    publish: Location | None = None
-    group: Annotated[str, AfterValidator(known_group)] | None = None
 
 
 class Profiling(Section):
@@ -360,11 +312,3 @@ class Settings(Section):
         if self.training.retrain is None:
             return self.traits.retrain_every
         return None if self.training.retrain == "manual" else self.training.retrain
-
-
-def _nearest(key: str, section: type[Section]) -> str:
-    """Suggest the table that has this key or, failing that, the nearest key of this table."""
-    for table, field in Settings.model_fields.items():
-        if key in getattr(field.annotation, "model_fields", ()):
-            return f" It belongs under [{table}]"
-    return did_you_mean(key, section.model_fields, cutoff=0)
