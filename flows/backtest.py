@@ -46,7 +46,7 @@ def backtest(job: Path, start: date, end: date | None = None) -> Backtest:
         with open_job(scratch) as replayed:
             data = Dataset(*replayed, today, known_to=clock)
             runs = [each.entry for each in reversed(data.store.runs.latest()) if each.entry]
-            pull(run := start_run(*replayed, as_of=data.as_of), data.settings.source)
+            pull(run := start_run(*replayed, as_of=data.as_of), data.settings)
             ingest(run, data, local_map)
             scores = data.issued().filter(local_time(settings.timezone).dt.date() >= start)
             overall, periods = results_by_period(scores, data.settings)

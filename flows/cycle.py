@@ -28,7 +28,7 @@ def cycle(
         alarm_if_crashing(run)
         health = training_profile = None
 
-        steps.pull(run, settings.source)
+        steps.pull(run, settings)
         if settings.tables:
             steps.pull_tables(run, settings)
         history_is_safe = steps.verify(run) and steps.ingest(run, data, workers)

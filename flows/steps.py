@@ -18,6 +18,7 @@ from fraudjob.job.monitor import champion
 from fraudjob.job.monitor import step as monitoring
 from fraudjob.job.notify import step as notifying
 from fraudjob.job.profile import step as profiling
+from fraudjob.job.publish import step as publishing
 from fraudjob.job.pull import step as pulling
 from fraudjob.job.report import step as reporting
 from fraudjob.job.score import step as scoring
@@ -76,7 +77,7 @@ profile = _step("profile", "profile_failed", profiling.profile)
 train_first_model = _step("train", "train_first_model_failed", training.train_first_model)
 recheck = _step("recheck", "take_in_failed", recheck_with_first_model)
 score = _step("score", "score_new_rows_failed", scoring.score)
-publish = _step("publish", "publish_failed", scoring.publish)
+publish = _step("publish", "publish_failed", publishing.publish)
 monitor = _step("monitor", "watch_failed", monitoring.monitor)
 retrain = _step("retrain", "retrain_failed", training.retrain)
 profile_training_rows = _step("profile training", "profile_failed", profiling.profile_training_rows)

@@ -11,7 +11,7 @@ from fraudjob.flows.cycle import cycle
 
 import jobs
 
-pytest_plugins = ["job_fixtures"]
+pytest_plugins = ["job_fixtures", "database_fixtures"]
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ import polars as pl
 
 from fraudjob.disk import replacing_privately
 
-_STARTS_FORMULA = "^(?:[\t\r]|\\s*[-+=@\uff0d\uff0b\uff1d\uff20])"
+STARTS_FORMULA = "^(?:[\t\r]|\\s*[-+=@\uff0d\uff0b\uff1d\uff20])"
 # A sign before a plain word or number can call nothing: -aB3x, +44 20 7946, -1.5e+07.
 _HARMLESS = r"^ *[-+](?:[\w .,%-]*|[0-9.]+[eE]\+[0-9]+)$"
 
@@ -24,7 +24,7 @@ def _escaped(cells: pl.Series) -> pl.Series:
     first, last = str(text.min())[:1], str(text.max())[:1]
     if "0" <= first <= last <= "9" or "A" <= first <= last <= "z":
         return cells
-    risky = text.str.contains(_STARTS_FORMULA)
+    risky = text.str.contains(STARTS_FORMULA)
     if not risky.any():
         return cells
     return ("'" + text).zip_with((risky & ~text.str.contains(_HARMLESS)).fill_null(False), text)

@@ -46,6 +46,7 @@ def replay_days(data: Dataset, start: date, end: date | None) -> list[date]:
 def scratch_settings(data: Dataset) -> str:
     """Return the same job as TOML, reading typed Parquet, and sending and publishing nothing."""
     dropped: dict[str, Any] = {"scores": {"publish"}, "email": {"host"}}
+    dropped["tables"] = {"__all__": {"query", "cursor"}}
     tables = dict.fromkeys(["source", "profile", "schedule", "retention", "cluster"], True)
     own = data.settings.model_dump(mode="json", exclude=dropped | tables, exclude_none=True)
     columns, types = own["columns"], stored_types(data.store.schema.get(), data.settings)

@@ -15,7 +15,7 @@ from pydantic import (
 from fraudjob.columns import ColumnType
 from fraudjob.kinds import KINDS, JobKind, KindName
 from fraudjob.settings.base import Section, refuse_unknown
-from fraudjob.settings.source import Scores, Source
+from fraudjob.settings.source import Place, Scores, Source, Text, check_query
 from fraudjob.settings.values import (
     Address,
     Addresses,
@@ -114,7 +114,9 @@ class Table(Section):
     """A related table. Without a name of its own, it is called after its source."""
 
     name: Annotated[str, Field(pattern=r"^\w+$")] = ""
-    source: Location
+    source: Place
+    query: Text | None = None
+    cursor: Text | None = None
     on: Location
     key: str | None = None
     time: str | None = None
@@ -129,9 +131,16 @@ class Table(Section):
     def _named(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
+        if given.get("query") and not given.get("name"):
+            raise ValueError("a table that has a query needs a name")
         path = re.split(r"[*?\[]", str(given.get("source", "")))[0].rstrip("/")
         stem = path.rpartition("/")[2].partition(".")[0]
         return {"name": re.sub(r"\W+", "_", stem).strip("_") or "table"} | given
+
+    @model_validator(mode="after")
+    def _query_fits(self) -> Self:
+        check_query(self.source, self.query, self.cursor, "query")
+        return self
 
 
 class Boosting(Section):

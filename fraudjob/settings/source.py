@@ -1,9 +1,12 @@
 """[source] and [scores]: where rows come from, and where scores go."""
 
+import re
 from datetime import timedelta
-from typing import Annotated, Literal
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from fraudjob.settings.base import Section
 from fraudjob.settings.values import (
@@ -16,10 +19,57 @@ from fraudjob.settings.values import (
     known_group,
 )
 
+PASSWORD_VARIABLE = r"\$\{(\w+)\}"
+_DATABASES = ("postgresql", "postgres", "sqlite", "mysql", "mariadb", "mssql", "oracle")
+Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
+
+
+@cache
+def is_database(location: str) -> bool:
+    """Return whether a location is the URL of a SQL database.
+
+    >>> is_database("mysql+pymysql://host/shop"), is_database("s3://bucket/in")
+    (True, False)
+    """
+    if not (scheme := re.match(r"(\w+)(\+\w+)?://", location)):
+        return False
+    return scheme[1] in _DATABASES or scheme[1] in entry_points(group="sqlalchemy.dialects").names
+
+
+def _without_password(location: str) -> str:
+    login = re.match(r"[^:]*://[^:/]*:(.+)@", location, re.DOTALL)
+    written = login and not re.fullmatch(PASSWORD_VARIABLE, login[1])
+    if is_database(location) and (written or re.search(r"(?i)(password|pwd)(=|%3D)", location)):
+        raise ValueError(
+            "take the password out of the URL, and put it in FRAUDJOB_SQL_PASSWORD. To use "
+            "another variable, write ${ITS_NAME} in the password's place"
+        )
+    return location
+
+
+Place = Annotated[Location, AfterValidator(_without_password)]
+
+
+def check_query(location: str | None, query: str | None, cursor: str | None, key: str) -> None:
+    """Raise unless a database has a query, and nothing else has. `key` is the query's setting."""
+    if location and is_database(location):
+        if not query:
+            raise ValueError(f'a database needs {key}, such as "select * from payments"')
+    elif query or cursor:
+        raise ValueError(
+            f"{key} and its cursor need the URL of a database, such as postgresql://host/name or "
+            "sqlite:///name.db, with its SQLAlchemy dialect installed"
+        )
+
 
 class Source(Section):
-    events: Location = "inbox"
-    labels: Location | None = None
+    events: Place = "inbox"
+    query: Text | None = None
+    cursor: Text | None = None
+    labels: Place | None = None
+    labels_query: Text | None = None
+    labels_cursor: Text | None = None
+    recheck: Duration | None = None
     settle: Duration = timedelta(seconds=2)
     expect_every: Duration | None = None
     encodings: Annotated[
@@ -35,10 +85,17 @@ class Source(Section):
     max_rejected: Share = 0.05
     max_unreadable: Share = 0.05
 
+    @model_validator(mode="after")
+    def _queries_fit(self) -> Self:
+        check_query(self.events, self.query, self.cursor, "query")
+        check_query(self.labels, self.labels_query, self.labels_cursor, "labels_query")
+        return self
+
 
 class Scores(Section):
     format: Literal["csv", "parquet"] = "csv"
     reasons: Literal["flagged", "all", "none"] = "flagged"
     wording: dict[str, str] = {}
-    publish: Location | None = None
+    publish: Place | None = None
+    table: Annotated[str, Field(pattern=r"^([^.\x00]+\.)?[^.\x00]+$")] = "fraudjob_scores"
     group: Annotated[str, AfterValidator(known_group)] | None = None

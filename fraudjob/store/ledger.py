@@ -17,6 +17,7 @@ from fraudjob.store.records.brief import Brief
 from fraudjob.store.records.card import ModelCard
 from fraudjob.store.records.files import RowRanges
 from fraudjob.store.records.monitoring import Arrival, Counts, MonitorState, Reference
+from fraudjob.store.records.pulls import PulledQuery
 from fraudjob.store.records.related import StoredTable
 from fraudjob.store.records.runs import LabelCoverage, TrainedWith, TrainingAttempt
 from fraudjob.store.records.schema import Schema
@@ -53,6 +54,7 @@ class Store:
         self.label_coverage = Fact[LabelCoverage | None](db, "coverage", LabelCoverage, None)
         self.last_attempt = Fact[TrainingAttempt | None](db, "attempt", TrainingAttempt, None)
         self.related = Fact[dict[str, StoredTable]](db, "related", dict[str, StoredTable], {})
+        self.queries = Fact[dict[str, PulledQuery]](db, "queries", dict[str, PulledQuery], {})
         self.withdrawals = Fact(db, "withdrawals", int, 0)
         # The settings under which the history was read, and under which files were last checked.
         # They are only ever compared with today's.

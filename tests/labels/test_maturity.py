@@ -28,7 +28,7 @@ ROWS = "id,at,x\n" + "".join(f"r{day},2026-01-{day:02d} 12:00,1\n" for day in ra
 def resolved(folder, as_of=None):
     with open_job(folder) as job:
         data = Dataset(*job, as_of)
-        pull(run := start_run(*job, as_of=data.as_of), data.settings.source)
+        pull(run := start_run(*job, as_of=data.as_of), data.settings)
         ingest(run, data, local_map)
         known = data.labelled()
         return data.widen(known.rows, [ID]), known, review_labels(data)

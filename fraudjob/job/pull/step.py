@@ -10,7 +10,8 @@ from fraudjob.findings import Finding, Level
 from fraudjob.job.context import Run, wall_clock
 from fraudjob.privacy import mask
 from fraudjob.progress import track
-from fraudjob.settings import Source
+from fraudjob.settings import Settings
+from fraudjob.settings.source import is_database
 from fraudjob.store import lifecycle
 from fraudjob.store.ledger import Store
 from fraudjob.store.records.files import FileRecord, Role
@@ -19,12 +20,13 @@ from fraudjob.wording import plural
 _MOST_NAMED = 20  # failures of one source in the report; the log has them all
 
 
-def pull(run: Run, source: Source) -> None:
+def pull(run: Run, settings: Settings) -> None:
     """Fetch every new or changed file. Each failure is reported, and keeps no other file out."""
+    source = settings.source
     locations: dict[Role, str | None] = {"events": source.events, "labels": source.labels}
     log, failures = logging.getLogger("fraudjob"), []
     for role, location in locations.items():
-        found = list(_pull_from(run, location, role, source)) if location else []
+        found = list(_pull_from(run, location, role, settings)) if location else []
         failures += found[:_MOST_NAMED]
         if rest := found[_MOST_NAMED:]:
             log.error("%s", "\n".join(rest))
@@ -37,10 +39,15 @@ def pull(run: Run, source: Source) -> None:
         raise SourceUnreachable(failures[-1])
 
 
-def _pull_from(run: Run, location: str, role: Role, source: Source) -> Iterator[str]:
+def _pull_from(run: Run, location: str, role: Role, settings: Settings) -> Iterator[str]:
     """Fetch what is new at one location, and yield a message for each failure."""
     try:
-        listing = sources.list_files(location, run.job_dir, source)
+        if is_database(location):
+            from fraudjob.job.pull.queries import pull_feed  # SQLAlchemy loads slowly
+
+            pull_feed(run.store, location, role, settings)
+            return
+        listing = sources.list_files(location, run.job_dir, settings.source)
     except FraudjobError as error:
         yield explain(error)
         return

@@ -28,6 +28,8 @@ def shown_settings(settings: Settings) -> dict[str, Any]:
     def masked(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: masked(each) for key, each in value.items()}
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            return [masked(each) for each in value]
         return mask_secrets(value) if isinstance(value, str) else value
 
     shown: dict[str, Any] = masked(settings.model_dump(mode="json"))

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import polars as pl
 
 from fraudjob.columns import FLAG, LABEL, LINE, MODEL, ROW, SCORE, TIME
-from fraudjob.connectors import sources
 from fraudjob.errors import explain, is_the_files
 from fraudjob.findings import Finding, command_on
 from fraudjob.intake.writing import table_writer
@@ -22,7 +21,6 @@ from fraudjob.monitor.reference import count, merge_counts
 from fraudjob.parallel import ParallelMap
 from fraudjob.privacy import mask
 from fraudjob.progress import track
-from fraudjob.settings import Settings
 from fraudjob.store import lifecycle, parts
 from fraudjob.store.folder import StateFolder
 from fraudjob.store.records.files import FileRecord, Scoring
@@ -155,17 +153,3 @@ def _rank_anomalies(run: Run, data: Dataset, file: FileRecord) -> None:
             rows.select(*copied_columns(rows, data.settings), anomaly_rank=ranks, source_row=LINE)
         )
     data.store.files.save(file.replace(outputs={"anomalies": path}))
-
-
-def publish(run: Run, settings: Settings) -> None:
-    """Copy score files to `scores.publish`. What fails is tried again by the next run."""
-    if not (location := settings.scores.publish):
-        return
-    for file in run.store.files.history("events"):
-        scorings = list(file.outputs.scorings)
-        for at, scoring in enumerate(scorings):
-            if not scoring.published and (path := run.job_dir / scoring.path).exists():
-                name = f"{path.parts[-3]}_{path.name}"
-                sources.publish(path, name, location, run.job_dir, settings.source)
-                scorings[at] = scoring.replace(published=True)
-                run.store.files.save(file.replace(outputs={"scorings": scorings}))

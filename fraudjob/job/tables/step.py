@@ -23,15 +23,18 @@ def pull_tables(run: Run, settings: Settings) -> None:
         if stored and stored.replayed:
             continue
         try:
-            stored = _pull(run, settings, table, _read_as_set(run, settings, table, stored))
+            pull = _pull_query if table.query else _pull_files
+            stored = pull(run, settings, table, _read_as_set(run, settings, table, stored))
         except FraudjobError as error:
             _fail(run, table, error)
             continue
         if not stored.accepted:
-            message = (
-                f'The table "{table.name}" has no rows, so no feature comes from it. '
-                f"Put a file that can be read in {table.source}."
+            way = (
+                "Check its query"
+                if table.query
+                else f"Put a file that can be read in {table.source}"
             )
+            message = f'The table "{table.name}" has no rows, so no feature comes from it. {way}.'
             run.findings.append(Finding(level="attention", kind="table_missing", message=message))
     related_rows.sweep(run.store.folder, run.store.related.get().values())
 
@@ -45,7 +48,7 @@ def _read_as_set(
     run: Run, settings: Settings, table: Table, old: StoredTable | None
 ) -> StoredTable:
     """Return the stored table, read again from its originals after damage or new settings."""
-    read_with = table.model_dump(mode="json", exclude={"name", "source"})
+    read_with = table.model_dump(mode="json", exclude={"name", "source", "query", "cursor"})
     read_with |= settings.source.model_dump(
         mode="json", include={*FORMAT_SETTINGS, "max_rejected", "max_unreadable"}
     )
@@ -68,7 +71,7 @@ def _read_as_set(
     return stored
 
 
-def _pull(run: Run, settings: Settings, table: Table, stored: StoredTable) -> StoredTable:
+def _pull_files(run: Run, settings: Settings, table: Table, stored: StoredTable) -> StoredTable:
     store, listing = run.store, sources.list_files(table.source, run.job_dir, settings.source)
     for file in listing.ready:
         place = f"table {table.name} {file.url}"
@@ -84,14 +87,7 @@ def _pull(run: Run, settings: Settings, table: Table, stored: StoredTable) -> St
         # A copy of an old file must not bring old values back, unless its own file went back.
         is_copy = sha256 == seen if seen else any(sha256 == v.sha256 for v in stored.accepted)
         if not is_copy:
-            waiting = [each.number for each in store.files.in_state("new")]
-            version = TableVersion(
-                name=file.name,
-                sha256=sha256,
-                run=run.record.number,
-                first_event_file=min(waiting, default=store.files.next_number()),
-                clock=_latest_event(store),
-            )
+            version = _new_version(run, file.name, sha256)
             stored, findings = add_version(store.folder, settings, table, stored, version)
         with store.transaction():
             _save(run, table, stored, findings)
@@ -102,6 +98,32 @@ def _pull(run: Run, settings: Settings, table: Table, stored: StoredTable) -> St
         message = f"Not ready, and left for the next run: {table.name}/{left[0]}."
         run.findings.append(Finding(level="info", kind="file_waiting", message=message))
     return stored
+
+
+def _pull_query(run: Run, settings: Settings, table: Table, stored: StoredTable) -> StoredTable:
+    from fraudjob.job.pull.queries import pull_table, save_query  # SQLAlchemy loads slowly
+
+    key = f"table {table.name}"
+    for pull in pull_table(run.store, key, table, stored, settings):
+        findings: list[Finding] = []
+        if pull.sha256:
+            version = _new_version(run, pull.name("pull"), pull.sha256)
+            stored, findings = add_version(run.store.folder, settings, table, stored, version)
+        with run.store.transaction():
+            _save(run, table, stored, findings)
+            save_query(run.store, key, pull)
+    return stored
+
+
+def _new_version(run: Run, name: str, sha256: str) -> TableVersion:
+    waiting = [each.number for each in run.store.files.in_state("new")]
+    return TableVersion(
+        name=name,
+        sha256=sha256,
+        run=run.record.number,
+        first_event_file=min(waiting, default=run.store.files.next_number()),
+        clock=_latest_event(run.store),
+    )
 
 
 def _save(run: Run, table: Table, stored: StoredTable, findings: Sequence[Finding]) -> None:

@@ -19,7 +19,8 @@ def _fingerprint(value: object) -> str:
 def _recipe(settings: Settings) -> dict[str, Any]:
     """Return the settings that go into a model."""
     tables = [
-        each.model_dump(exclude={"source"}, exclude_defaults=True) for each in settings.tables
+        each.model_dump(exclude={"source", "query", "cursor"}, exclude_defaults=True)
+        for each in settings.tables
     ]
     return ({"tables": tables} if tables else {}) | settings.model_dump(
         mode="json",

@@ -16,6 +16,7 @@ from fraudjob.job.ingest.reread import rebuild
 from fraudjob.job.verify.step import describe
 from fraudjob.report.pages import render_card
 from fraudjob.settings import Settings, load_settings
+from fraudjob.settings.source import is_database
 from fraudjob.store import lifecycle, models, parts
 from fraudjob.store.damage import Damage, damaged_originals, find_damage
 from fraudjob.store.folder import StateFolder
@@ -78,6 +79,8 @@ def _repair_originals(store: Store, settings: Settings) -> Iterator[str]:
         return
     names, source = {file.name for file in wanted}, settings.source
     for location in filter(None, [source.events, source.labels]):
+        if is_database(location):  # a past pull cannot be made again
+            continue
         with suppress(FraudjobError):
             for found in sources.list_files(location, store.folder.job_dir, source).ready:
                 if found.name in names:

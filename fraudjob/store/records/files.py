@@ -62,6 +62,7 @@ class Scoring(Record):
     reasons: dict[str, int] = {}
     reported: bool = False
     published: bool = False
+    retracted: bool = False  # deleted from the database of scores, as its file was discarded
     lost: bool = False  # its stored scores were damaged, and could not be rebuilt
 
 

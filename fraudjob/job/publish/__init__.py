@@ -1,0 +1,1 @@
+"""Send score files on to a folder, a URL or a database."""
