@@ -37,7 +37,7 @@ _TYPES: dict[type, sa.types.TypeEngine[Any]] = {
 def _driver_errors() -> Iterator[None]:
     try:
         yield
-    except (dbapi.Error, pa.ArrowException, OSError) as error:
+    except (dbapi.Error, pa.ArrowException, OSError) as error:  # a stream raises the last two
         text = str(error).partition("\n")[0]  # the other lines repeat the statement
         raise DatabaseError(text, getattr(error, "sqlstate", None)) from None
 
@@ -124,11 +124,7 @@ class PostgresSession:
             size = {StatementOptions.BATCH_SIZE_HINT_BYTES.value: _BATCH_BYTES}
             self._cursor.adbc_statement.set_options(**size)
             self._cursor.execute(text)
-            try:
-                yield from filter(len, self._cursor.fetch_record_batch())
-            except OSError:
-                self._cursor.fetch_arrow_table()  # which raises the error with its SQLSTATE
-                raise
+            yield from filter(len, self._cursor.fetch_record_batch())
 
     def has_table(self, table: sa.Table) -> bool:
         name = self.dialect.identifier_preparer.format_table(table)

@@ -75,11 +75,16 @@ class Query:
         if skipped:
             rows = rows.where((cursor > values[skipped - 1]) | cursor.is_(None))
         own = rows.subquery("numbered").c
-        totals = sa.select(
-            own.number, sa.func.count(), sa.func.sum(own.hash), sa.func.max(own.place)
-        )
+        totals = sa.func.count(), sa.func.sum(own.hash), sa.func.max(own.place)
         with failing(self._failure):
-            found = self._session.fetch(totals.group_by(own.number))
+            if ends:
+                found = self._session.fetch(sa.select(own.number, *totals).group_by(own.number))
+            else:  # the same with no groups, which PostgreSQL spreads over its cores
+                blank = sa.case((own.place.is_(None), own.hash))
+                both = sa.select(*totals, sa.func.count(blank), sa.func.sum(blank))
+                [(count, total, last, blanks, of_blanks)] = self._session.fetch(both)
+                rest = (total or 0) - (of_blanks or 0)
+                found = [(BLANK, blanks, of_blanks or 0, None), (0, count - blanks, rest, last)]
         if not all(isinstance(last, (*get_args(CursorValue), type(None))) for *_, last in found):
             raise UsageError(
                 f'The cursor "{self.cursor}" must be a number, a date, a time or text.'

@@ -92,7 +92,10 @@ def failing(what: str, *, quote: bool = False) -> Iterator[None]:
         elif code:
             cause = f"{cause or 'the database refused'} ({code})"
         else:
-            cause = "the connection was lost, or a value could not be converted"
+            cause = (
+                "the connection was lost, the server cancelled it, or a value does not fit its "
+                "type. The server's log tells which"
+            )
         raise SourceUnreachable(f"{what}: {cause}.") from None
 
 

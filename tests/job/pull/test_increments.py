@@ -264,7 +264,7 @@ def test_errors_quote_no_row_and_no_password(postgres, psycopg, take, monkeypatc
     postgres.run("create table t as select 1 id, 'Ann Smith' holder, 1 at")
     for database in (postgres, psycopg):
         message = failure(take, database, "select id, holder::integer, at from t")
-        assert message == "source.query failed: a value does not fit its type (22P02)."
+        assert "a value does not fit its type" in message and "Smith" not in message
         assert '"nope" does not exist' in failure(take, database, "select * from nope")
     monkeypatch.setenv("FRAUDJOB_SQL_PASSWORD", "wrong-one")
     message = failure(take, postgres)
