@@ -11,7 +11,8 @@ from fraudjob.job.dataset import Dataset
 from fraudjob.job.ingest.step import ingest
 from fraudjob.job.pull.step import pull
 from fraudjob.job.report.step import write_index, write_pages
-from fraudjob.monitor.results import results_by_period
+from fraudjob.monitor.results import results_by_period, versus_incumbent, whole_days
+from fraudjob.monitor.rules import measure_rules
 from fraudjob.parallel import local_map
 from fraudjob.progress import track
 from fraudjob.report.backtest_page import render_backtest
@@ -50,10 +51,16 @@ def backtest(job: Path, start: date, end: date | None = None) -> Backtest:
             ingest(run, data, local_map)
             scores = data.issued().filter(local_time(settings.timezone).dt.date() >= start)
             overall, periods = results_by_period(scores, data.settings)
+            judged = whole_days(scores, (), data.settings)
+            scorings = [each for f in data.store.files.history() for each in f.outputs.scorings]
+            rules = measure_rules(scorings, judged, data.settings, data.settings.local(clock))
+            incumbent = versus_incumbent(judged, data.settings)
         _keep_outputs(scratch, Path(job), folder, data.settings)
 
     names = {"name": settings.name, "kind": settings.kind, "report": f"{folder}/report.html"}
-    result = Backtest(**names, runs=runs, overall=overall, periods=periods)
+    result = Backtest(
+        **names, runs=runs, overall=overall, periods=periods, incumbent=incumbent, rules=rules
+    )
     write_result(Path(job, folder), result, render_backtest(result))
     with open_job(job) as (store, settings):
         write_index(store, settings)

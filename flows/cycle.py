@@ -7,6 +7,8 @@ from fraudjob.job.admin.retention import apply_retention
 from fraudjob.job.context import Command, open_job, start_run
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.notify.alarm import alarm_if_crashing
+from fraudjob.job.policy.changes import log_settings
+from fraudjob.job.policy.rulebook import Rulebook
 from fraudjob.job.report.step import report_failure, write_index
 from fraudjob.job.train.step import needs_first_model, reason_to_retrain
 from fraudjob.parallel import ParallelMap, local_map
@@ -26,19 +28,22 @@ def cycle(
         data = Dataset(store, settings, as_of)
         run = start_run(store, settings, command, data.as_of)
         alarm_if_crashing(run)
-        health = training_profile = None
+        log_settings(run, settings)
+        health = training_profile = shadow = None
 
         steps.pull(run, settings.source)
         if settings.tables:
             steps.pull_tables(run, settings)
         history_is_safe = steps.verify(run) and steps.ingest(run, data, workers)
-        if history_is_safe and (not settings.features.sql or steps.check_sql(run, data)):
+        ready = history_is_safe and (not settings.features.sql or steps.check_sql(run, data))
+        rules = steps.check_rules(run, data) if ready and settings.rules else Rulebook()
+        if ready and rules:
             steps.profile(run, data, workers)
             if needs_first_model(run, data):
                 steps.train_first_model(run, data, workers)
             if any(file.place.history_to for file in store.files.pending()):
                 steps.recheck(run, data)  # the first model tells which of their faults matter
-            steps.score(run, data, workers)
+            steps.score(run, data, rules, workers)
             if settings.tables:
                 steps.check_matches(run, data)
             steps.publish(run, settings)
@@ -48,8 +53,10 @@ def cycle(
             if run.record.trained:
                 training_profile = steps.profile_training_rows(run, data)
             steps.review_champion(run, data, health)
-        summary = steps.report(run, data, health, training_profile) or report_failure(run, data)
-        summary = steps.notify(run, summary, settings.email)
+            if store.waiting.get():
+                shadow = steps.review_waiting_model(run, data, rules)
+        summary = steps.report(run, data, health, training_profile, shadow)
+        summary = steps.notify(run, summary or report_failure(run, data), settings.email)
 
         apply_retention(store, settings)
         write_index(store, settings)

@@ -17,6 +17,8 @@ from fraudjob.job.ingest.holds import recheck_with_first_model
 from fraudjob.job.monitor import champion
 from fraudjob.job.monitor import step as monitoring
 from fraudjob.job.notify import step as notifying
+from fraudjob.job.policy import shadow
+from fraudjob.job.policy import step as policy
 from fraudjob.job.profile import step as profiling
 from fraudjob.job.pull import step as pulling
 from fraudjob.job.report import step as reporting
@@ -69,6 +71,7 @@ def _step(
 pull = _step("pull", "pull_failed", pulling.pull)
 pull_tables = _step("tables", "table_failed", pulling_tables.pull_tables)
 check_sql = _step("check SQL", "sql_failed", table_checks.check_sql)
+check_rules = _step("check rules", "rule_failed", policy.check_rules)
 check_matches = _step("check tables", "table_failed", table_checks.check_matches)
 verify = _step("verify", "damaged", verifying.verify)
 ingest = _step("ingest", "take_in_failed", ingesting.ingest)
@@ -81,5 +84,6 @@ monitor = _step("monitor", "watch_failed", monitoring.monitor)
 retrain = _step("retrain", "retrain_failed", training.retrain)
 profile_training_rows = _step("profile training", "profile_failed", profiling.profile_training_rows)
 review_champion = _step("review model", "watch_failed", champion.review_champion)
+review_waiting_model = _step("review challenger", "watch_failed", shadow.review_waiting_model)
 report = _step("report", "report_failed", reporting.report)
 notify = task("notify", notifying.notify)  # the report is written by now, so a failure is raised

@@ -24,6 +24,12 @@ WEIGHT = "__weight"  # Float64: how many rows this one stands for
 SCORE = "__score"  # Float64, as issued
 FLAG = "__flag"  # Boolean, as issued
 MODEL = "__model"  # Int32: the version that issued the score
+ALERT = "__alert"  # Boolean: the score reached the threshold, whatever rules and the cap then did
+REVIEWED = "__reviewed"  # Boolean: flagged for a person to look at, and not blocked outright
+RULE = "__rule"  # String: the rule that decided, CAP, or null where the model did
+CAP = "cap"  # in place of a rule's name, for a case that the day had no room for
+# Like SCORE, FLAG and MODEL, by the model that waited for sign-off.
+SHADOW_SCORE, SHADOW_FLAG, SHADOW_MODEL = "__shadow_score", "__shadow_flag", "__shadow_model"
 VERSION = "__version"  # Int64: in a related table, the place of the row's file among the table's
 OCCURRENCE = "__occurrence"  # Int64: counts a table file's rows that nothing else tells apart
 

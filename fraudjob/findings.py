@@ -37,6 +37,9 @@ FindingKind = Literal[
     # Training
     "no_model", "no_new_labels", "cannot_train", "promoted", "not_promoted", "alert_rate", "leak",
     "undated_horizon", "short_history", "deep_profile",
+    # Policy and sign-off
+    "rule_failed", "policy_changed", "rule_surge", "rule_ended", "incumbent_order",
+    "challenger", "awaits_sign_off",
     # Related tables, and features in SQL
     "table_failed", "table_file", "table_refused", "table_missing", "table_unmatched",
     "sql_failed",
@@ -50,6 +53,7 @@ FindingKind = Literal[
 Masked = Annotated[str, AfterValidator(mask), PlainSerializer(mask)]
 
 EXIT_STATUS: dict[Verdict, int] = {"ok": 0, "attention": 0, "failed": 1, "held": 3}
+SETTINGS_MISTAKES: tuple[FindingKind, ...] = ("sql_failed", "rule_failed")  # exit with status 2
 
 
 class Finding(Record):

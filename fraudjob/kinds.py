@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any, Literal, NamedTuple, get_args
 
 KindName = Literal["cards", "loans"]
+Action = Literal["allow", "review", "block"]
 
 
 class JobKind(NamedTuple):
@@ -11,6 +12,9 @@ class JobKind(NamedTuple):
 
     positive: str  # what a feature's title calls a positive row
     retrain_every: timedelta
+    promote: Literal["auto", "manual"]
+    on_alert: Action  # what is done about a row whose score reaches the threshold
+    decisions: dict[Action, str]  # what the score files call each action
     # Outcomes take months, and count by the month in which a loan began. Charts, results and
     # backtests then go by month too, in place of days and weeks.
     by_vintage: bool
@@ -30,6 +34,12 @@ class JobKind(NamedTuple):
 _TABLE: dict[str, tuple[Any, Any]] = {  # cards, loans
     "positive": ("fraud", "default"),
     "retrain_every": (timedelta(days=7), timedelta(days=30)),
+    "promote": ("auto", "manual"),
+    "on_alert": ("review", "block"),
+    "decisions": (
+        {"allow": "allow", "review": "review", "block": "block"},
+        {"allow": "approve", "review": "refer", "block": "decline"},
+    ),
     "by_vintage": (False, True),
     "step": ("1d", "1mo"),
     "calendar_features": (True, False),

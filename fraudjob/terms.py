@@ -14,6 +14,7 @@ class Words(NamedTuple):
     rate: str
     period: str  # by which results are judged
     step: str  # of the history charts
+    approves: bool = False  # volumes are told as the share approved
 
 
 WORDS: dict[str | None, Words] = {
@@ -28,7 +29,15 @@ WORDS: dict[str | None, Words] = {
         "day",
     ),
     "loans": Words(
-        "bad loan", "bad loans", "good loans", "Good loans", "loans", "bad rate", "vintage", "month"
+        "bad loan",
+        "bad loans",
+        "good loans",
+        "Good loans",
+        "loans",
+        "bad rate",
+        "vintage",
+        "month",
+        True,
     ),
     None: Words(
         "positive", "positives", "negatives", "Negatives", "rows", "positive rate", "period", "day"
@@ -38,6 +47,7 @@ WORDS: dict[str | None, Words] = {
 RULES = {
     "ks": "KS",
     "budget": "Review budget",
+    "approval": "Approval rate",
     "cost": "Least cost",
     "precision": "Target precision",
     "fpr": "Target false-positive rate",
@@ -50,5 +60,6 @@ OUTCOMES = {
     "first": "The job's first model",
     "promoted": "Promoted",
     "untested": "Promoted, untested against the champion",
+    "waiting": "Held for sign-off when it was trained",
     "rejected": "Turned down by the job when it was trained",
 }

@@ -25,6 +25,8 @@ _COMMANDS: dict[str, list[Any]] = {
         jobs.status,
         jobs.models,
         jobs.promote,
+        jobs.rules,
+        jobs.log,
         jobs.release,
         jobs.discard,
         jobs.check,

@@ -103,6 +103,9 @@ def evaluate(
     score: str,
     positive: Positive = (),
     weight: str | None = None,
+    amount: str | None = None,
+    incumbent: str | None = None,
+    incumbent_order: str = "",
     threshold: float | None = None,
     lower_is_riskier: bool = False,
     out: Out = None,
@@ -121,6 +124,12 @@ def evaluate(
         The score's column; higher means riskier.
     weight
         A column of row weights.
+    amount
+        A column of amounts, for results in money.
+    incumbent
+        Another system's score, grade or decision, to compare with at equal volume.
+    incumbent_order
+        Its levels, safest first, with commas between them.
     threshold
         Also show what flagging rows with score >= this would do.
     lower_is_riskier
@@ -140,6 +149,9 @@ def evaluate(
             score=score,
             positive=positive,
             weight=weight,
+            amount=amount,
+            incumbent=incumbent,
+            incumbent_order=[*filter(None, incumbent_order.split(","))],
             threshold=threshold,
             lower_is_riskier=lower_is_riskier,
             out=out,

@@ -30,11 +30,14 @@ Everything = Annotated[bool, Parameter(name="--all", help="Include the slow trea
 
 
 def _answer(result: "Result", job: Path) -> Answer:
-    from fraudjob.findings import EXIT_STATUS
+    from fraudjob.findings import EXIT_STATUS, SETTINGS_MISTAKES
 
     from .show import describe
 
-    return Answer(result, describe(result, job), EXIT_STATUS[getattr(result, "verdict", "ok")])
+    status = EXIT_STATUS[getattr(result, "verdict", "ok")]
+    if any(each.kind in SETTINGS_MISTAKES for each in getattr(result, "findings", ())):
+        status = UsageError.exit_status
+    return Answer(result, describe(result, job), status)
 
 
 def _run(name: "FlowName", job: Path, **options: Any) -> Answer:

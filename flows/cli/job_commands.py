@@ -5,10 +5,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from fraudjob.kinds import Action
+
 from .file_commands import check_paths
 from .options import HERE, Answer, Job, Json
 
 Repair = Annotated[bool, Parameter(help="Rebuild what the originals and score files allow.")]
+By = Annotated[str | None, Parameter(help="Who decided, for the log; by default your account.")]
+Reason = Annotated[str, Parameter(help="Why, for the log.", show_default=False)]
 HeldFile = Annotated[str, Parameter(help="The file's name, as `status` lists it.")]
 
 
@@ -35,27 +39,70 @@ def promote(
     version: Annotated[str, Parameter(help="As `models` lists it, such as 3 or v3.")],
     /,
     *,
+    by: By = None,
+    reason: Reason = "",
     job: Job = HERE,
     json: Json = False,
 ) -> Answer:
-    """Make a stored model the champion, or roll back to an earlier one."""
+    """Sign a model off as the champion, or roll back to an earlier one."""
     from fraudjob.job.admin.actions import promote
 
-    return _said(promote(job, version))
+    return _said(promote(job, version, by, reason))
 
 
-def release(file: HeldFile, /, *, job: Job = HERE, json: Json = False) -> Answer:
+def release(
+    file: HeldFile, /, *, by: By = None, reason: Reason = "", job: Job = HERE, json: Json = False
+) -> Answer:
     """Accept a held file; the next run scores it."""
     from fraudjob.job.admin.actions import release
 
-    return _said(release(job, file))
+    return _said(release(job, file, by, reason))
 
 
-def discard(file: HeldFile, /, *, job: Job = HERE, json: Json = False) -> Answer:
+def discard(
+    file: HeldFile, /, *, by: By = None, reason: Reason = "", job: Job = HERE, json: Json = False
+) -> Answer:
     """Set a held or refused file aside, or withdraw an accepted one."""
     from fraudjob.job.admin.actions import discard
 
-    return _said(discard(job, file))
+    return _said(discard(job, file, by, reason))
+
+
+def log(*, job: Job = HERE, json: Json = False) -> Answer:
+    """Show who changed the model, the policy, a setting or a hold, with when and why."""
+    from fraudjob.job.admin.log import read_log
+
+    from . import show_policy
+
+    return Answer(entries := read_log(job), show_policy.log(entries))
+
+
+def rules(
+    *,
+    when: Annotated[str | None, Parameter(name="--try", metavar="EXPRESSION")] = None,
+    action: Action = "review",
+    names: bool = False,
+    job: Job = HERE,
+    json: Json = False,
+) -> Answer:
+    """Show what each rule would have done on the mature history.
+
+    Parameters
+    ----------
+    when
+        Try this SQL condition by itself, in place of the job's rules.
+    action
+        What the rule on trial does.
+    names
+        List the columns and features that a rule may use.
+    """
+    from fraudjob.job.policy.trial import rule_names, try_rules
+
+    from . import show, show_policy
+
+    if names:
+        return Answer(known := rule_names(job), "\n".join(show.table(known.items())))
+    return Answer(trial := try_rules(job, when, action), show_policy.trial(trial))
 
 
 def check(*, repair: Repair = False, job: Job = HERE, json: Json = False) -> Answer:

@@ -13,6 +13,7 @@ from fraudjob.summary.evaluation import FileEvaluation
 from fraudjob.summary.monitor import ColumnDrift, FileDrift
 from fraudjob.summary.profile import FileProfile
 from fraudjob.summary.run import Backtest, FileAccount, ModelEntry, Status, Summary
+from fraudjob.terms import WORDS
 from fraudjob.wording import (
     count,
     day,
@@ -35,6 +36,8 @@ _GROUPS = {
     "thinning": "Thinning",
     "split": "Split",
 }
+_BY_HAND = {"rejected": "promoted by hand", "waiting": "signed off"}
+_OUTCOMES = {"waiting": "held for sign-off"}
 _FIGURES = {
     "roc_auc": "ROC AUC",
     "gini": "Gini",
@@ -103,7 +106,9 @@ def _summary(summary: Summary, job: Path) -> str:
 
 def _backtest(backtest: Backtest, job: Path) -> str:
     from fraudjob.report.backtest_page import conclusion
+    from fraudjob.report.comparisons import money
 
+    opening, worth = [conclusion(backtest)], backtest.overall and backtest.overall.money
     quiet = sum(run.verdict == "ok" for run in backtest.runs)
     results = [*backtest.periods[-_MOST_ROWS + 1 :], *filter(None, [backtest.overall])]
     rows = [
@@ -121,9 +126,11 @@ def _backtest(backtest: Backtest, job: Path) -> str:
     ]
     head = ("Period", "Rows", "Positives", "Alerts", "Precision", "Recall", "ROC AUC", "Avg prec")
     return _paragraphs(
+        opening if backtest.incumbent else [],
         [f"Replayed {plural(len(backtest.runs), 'run')}; {count(quiet)} needed no attention."],
-        [conclusion(backtest)],
+        [] if backtest.incumbent else opening,
         _listing(head, rows),
+        [f"In money: {money(worth)}."] if worth else [],
         _paths(report=job / backtest.report),
     )
 
@@ -169,6 +176,12 @@ def status(status: Status) -> str:
         facts += [("Model", f"v{model.version}{trained}, threshold {score(model.threshold)}{due}")]
     else:
         facts += [("Model", "none yet")]
+    if status.rolled_back:
+        facts += [("Rolled back", f"from v{status.rolled_back}, so new models wait for sign-off")]
+    if waiting := status.waiting:
+        facts += [
+            ("Waiting", f"v{waiting.version}: `fraudjob promote {waiting.version}` signs it off")
+        ]
     if labels:
         mature = f"{count(labels.mature)} of {plural(labels.span.rows, 'row')} mature"
         upto = f", to {day(labels.mature_to)}" if labels.mature_to else ""
@@ -193,8 +206,8 @@ def models(entries: list[ModelEntry]) -> str:
     rows = [
         (
             f"v{entry.version}",
-            "champion" if entry.champion else "",
-            "promoted by hand" if entry.champion and entry.outcome == "rejected" else entry.outcome,
+            "champion" if entry.champion else "waiting" if entry.waiting else "",
+            (_BY_HAND if entry.champion else _OUTCOMES).get(entry.outcome, entry.outcome),
             day(entry.trained_to),
             score(entry.threshold),
             *map(figure, (entry.roc_auc, entry.average_precision, entry.ks)),
@@ -216,6 +229,8 @@ def scored(account: FileAccount, out: Path) -> str:
 
 def evaluation(result: FileEvaluation, out: Path | None) -> str:
     """Return the result of `fraudjob evaluate` as text."""
+    from fraudjob.report.comparisons import versus
+
     figures = [
         (name, figure(getattr(result, key)), interval(result.intervals.get(key)))
         for key, name in _FIGURES.items()
@@ -235,6 +250,7 @@ def evaluation(result: FileEvaluation, out: Path | None) -> str:
     return _paragraphs(
         [f"{result.file}: {counts}.", *filter(None, [result.undefined])],
         _listing(("Figure", "Value", "95% interval"), figures),
+        [versus(result.incumbent, WORDS[None])] if result.incumbent else [],
         _listing(("Rule", "Threshold", "Flagged", "Precision", "Recall", "F1"), cuts),
         _findings(result.findings),
         _paths(report=out),

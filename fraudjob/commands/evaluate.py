@@ -11,6 +11,7 @@ from fraudjob.errors import FileRefused, UsageError
 from fraudjob.findings import Finding
 from fraudjob.labels.meanings import label_column
 from fraudjob.model.evaluation import evaluate
+from fraudjob.policy.incumbent import against_incumbent, order_findings
 from fraudjob.policy.thresholds import Scored, Threshold, thresholds
 from fraudjob.report.pages import render_evaluation
 from fraudjob.settings import Decision, Source
@@ -24,6 +25,9 @@ def evaluate_file(
     score: str,
     positive: Sequence[str] = (),
     weight: str | None = None,
+    amount: str | None = None,
+    incumbent: str | None = None,
+    incumbent_order: Sequence[str] = (),
     threshold: float | None = None,
     lower_is_riskier: bool = False,
     out: Path | None = None,
@@ -31,13 +35,15 @@ def evaluate_file(
 ) -> FileEvaluation:
     """Measure a file's scores against its labels. With `out`, write the report there too."""
     numbers = [score, *([weight] if weight else [])]
-    if intake.name_key(label) in map(intake.name_key, numbers):
-        raise UsageError(f'"{label}" cannot be both the label and the score or weight.')
-    schema = {name: intake.Field(type="number", legacy=False) for name in numbers}
-    table = intake.read_table(path, source, columns=[label, *numbers], schema=schema)
-    labels, *columns = table.get_columns()
+    named = [label, *numbers, *filter(None, [amount, incumbent])]
+    if twice := [name for at, name in enumerate(named) if intake.find_name(name, named[:at])]:
+        raise UsageError(f'"{twice[0]}" is given for two roles, such as the label and the score.')
+    schema = {n: intake.Field(type="number", legacy=False) for n in [*numbers, amount] if n}
+    table = intake.read_table(path, source, columns=named, schema=schema)
+    labels, *columns = table.get_columns()[: 1 + len(numbers)]
     rows = pl.DataFrame([label_column(labels, positive), *(c.cast(pl.Float64) for c in columns)])
-    whole = rows.drop_nulls()
+    filled = rows.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
+    whole, others = rows.filter(filled), dict(zip(named, table.filter(filled), strict=True))
     y, scores, *weights = (column.to_numpy() for column in whole)
     if whole.is_empty():
         raise FileRefused(f'{path.name}: no row has both a "{label}" and a "{score}".')
@@ -54,7 +60,8 @@ def evaluate_file(
         scores, threshold = -scores, threshold and -threshold
         message = "Scores are shown negated: a threshold of -650 flags scores of 650 and below."
         findings.append(Finding(level="info", kind="negated", column=score, message=message))
-    scored = Scored(y, scores, weights[0] if weights else None)
+    amounts = others[amount].cast(pl.Float64).to_numpy() if amount else None
+    scored = Scored(y, scores, weights[0] if weights else None, amounts)
     found = {} if scored.ranked.undefined else thresholds(scored, Decision())
     found.pop("fixed", None)
     if threshold is not None:
@@ -63,6 +70,13 @@ def evaluate_file(
         message = "The scores rank the wrong way round. Try with or without --lower-is-riskier."
         findings.append(Finding(level="attention", kind="reversed", column=score, message=message))
     measured = evaluate(scored, found, "ks" if threshold is None else "fixed")
+    if incumbent and not scored.ranked.undefined:
+        flagged = scores >= found["ks" if threshold is None else "fixed"].value
+        compared = against_incumbent(scored, others[incumbent], incumbent_order, flagged=flagged)
+        if compared is None:
+            raise FileRefused(f'{path.name}: the rows that have a "{incumbent}" lack a class.')
+        measured = measured.replace(incumbent=compared)
+        findings += order_findings(compared, "--incumbent-order")
     result = FileEvaluation(
         **dict(measured), file=path.name, label=label, score=score, findings=findings
     )

@@ -14,7 +14,7 @@ from fraudjob.times import DAY
 def offered_columns(types: Mapping[str, ColumnType], settings: Settings) -> list[str]:
     """Return the user's columns that may be features, sorted, whatever their order in a file."""
     roles = settings.columns
-    barred = {roles.weight, *roles.entities, *roles.ignore, *roles.protected}
+    barred = {roles.weight, *roles.entities, *roles.barred}
     barred |= {roles.id, roles.time, roles.label, roles.declined, settings.labels.reported}
     wanted = types if roles.features is None else {*roles.features, roles.amount}
     return sorted(name for name in types if name in wanted and name not in barred)

@@ -80,7 +80,7 @@ def family_title(name: str) -> str:
 def propose(available: Available, families: Sequence[str] = tuple(FAMILIES)) -> list[Feature]:
     """Return the candidate features: the row's own, then each entity's, then each pair's."""
     roles = available.settings.columns
-    barred = {*roles.ignore, *roles.protected}
+    barred = roles.barred
     found = [each for name in families for each in FAMILIES[name].propose(available)]
     allowed = [each for each in found if not each.entities or barred.isdisjoint(each.columns)]
     return sorted(allowed, key=lambda each: (len(each.entities), each.entities))

@@ -58,7 +58,7 @@ def text_keys(available: Available) -> list[str]:
     return [
         key
         for name in [*roles.entities, *others]
-        if name not in (*roles.ignore, *roles.protected)
+        if name not in roles.barred
         for key in parts_of(sample[name])
         if _levels(sample, key) > 1
     ]

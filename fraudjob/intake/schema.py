@@ -62,16 +62,20 @@ def always_read(settings: Settings) -> list[str]:
     columns = settings.columns
     derived = [name for each in settings.features.derived for name in each.columns]
     names = [columns.amount, columns.weight, *columns.entities, *columns.segments]
+    names.append(columns.incumbent)
     names += read_for_tables_and_sql(settings)
     return [name for name in [*names, *columns.protected, *derived] if name]
 
 
 def read_for_tables_and_sql(settings: Settings) -> list[str]:
-    """Return the keys to tables and the columns in SQL that `ignore` or `features` would skip."""
+    """Return the columns for tables, SQL and rules that `ignore` or `features` would skip."""
     columns, tables = settings.columns, tuple(f"{table.name}." for table in settings.tables)
     names = [table.on for table in settings.tables]
+    in_rules = [name for rule in settings.rules for name in rule.names]
     if columns.features is None:
-        return [name for name in names if find_name(name, columns.ignore)]
+        return [name for name in [*names, *in_rules] if find_name(name, columns.ignore)]
+    read = ["score", columns.amount or "", *columns.entities, *columns.features]
+    names += [name for name in in_rules if not find_name(name, read)]
     for expression in settings.features.sql.values():
         names += [name for name in parse_sql(expression).columns if not name.startswith(tables)]
     return names

@@ -114,6 +114,11 @@ class Dataset:
         version = self.store.champion.get()
         return self.model(version) if version and not self._why_unusable(version) else None
 
+    def waiting(self) -> int | None:
+        """Return the version that awaits sign-off, unless it could no longer score."""
+        version = self.store.waiting.get()
+        return version if version and not self._why_unusable(version) else None
+
     def usable_model(self, version: int) -> Model:
         """Return a stored model, or raise if it cannot score the rows as they are read now."""
         if why := self._why_unusable(version):
@@ -164,7 +169,7 @@ class Dataset:
         )
         updates = parts.scan_updates(folder, bringing).collect()
         names = [c.ROW, c.TIME, c.STATUS, c.REPORTED, c.DECLINED, *[c.ID] * bool(updates.height)]
-        names += filter(None, [roles.amount, roles.weight])
+        names += filter(None, [roles.amount, roles.weight, roles.incumbent])
         names += [*roles.entities, *roles.segments, *roles.protected]
         rows = parts.scan(folder, files, names, self.types)
         rows = rows.filter(pl.col(c.TIME) >= since) if since else rows
@@ -225,6 +230,13 @@ class Dataset:
         at = np.searchsorted(scores[c.ROW].to_numpy(), rows[c.ROW].to_numpy())
         found = scores[at.clip(max=len(scores) - 1)] if len(scores) else scores.clear(rows.height)
         rows = rows.hstack(found.drop(c.ROW)).filter(rows[c.ROW] == found[c.ROW], later)
+        # Where no rule had a say, the flag is the model's own.
+        own = {c.ALERT: pl.col(c.FLAG)}
+        own[c.REVIEWED] = pl.col(c.FLAG) & (self.settings.traits.on_alert == "review")
+        rows = rows.with_columns(
+            (pl.coalesce(name, flag) if name in rows else flag).alias(name)
+            for name, flag in own.items()
+        )
         return rows if roles.time else rows.drop(c.TIME)
 
 

@@ -44,12 +44,18 @@ def replay_days(data: Dataset, start: date, end: date | None) -> list[date]:
 
 
 def scratch_settings(data: Dataset) -> str:
-    """Return the same job as TOML, reading typed Parquet, and sending and publishing nothing."""
+    """Return the same job as TOML, reading typed Parquet, and sending and publishing nothing.
+
+    Nobody is there to sign models off, so each that earns its place is promoted.
+    """
     dropped: dict[str, Any] = {"scores": {"publish"}, "email": {"host"}}
     tables = dict.fromkeys(["source", "profile", "schedule", "retention", "cluster"], True)
     own = data.settings.model_dump(mode="json", exclude=dropped | tables, exclude_none=True)
     columns, types = own["columns"], stored_types(data.store.schema.get(), data.settings)
     columns |= {"types": types, "formats": {}, "keep": []}
+    own["training"]["promote"] = "auto"
+    for rule in (rule for rule in own["rules"] if "list" in rule):
+        rule["list"] = str(data.store.folder.job_dir / rule["list"])
     stored = data.tables
     in_tables = [n for t in stored.values() for n in (*t.types, *t.stored.columns)]
     columns["ignore"] = [n for n in columns["ignore"] if n in types or find_name(n, in_tables)]

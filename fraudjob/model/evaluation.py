@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fraudjob import metrics
-from fraudjob.policy.thresholds import Scored, Threshold, cuts
+from fraudjob.policy.thresholds import Scored, Threshold, cuts, top_shares
 from fraudjob.record import Estimate
 from fraudjob.store.records.card import (
     CalibrationRow,
@@ -96,6 +96,7 @@ def evaluate(
             "ks_band": ks_band(ranked.ks, abnormal_ks) if abnormal_ks else None,
             "curves": curves(ranked, [each.value for each in found.values()]),
             "cuts": cuts(scored, found, rule),
+            "top_gains": cuts(scored, top_shares(scored), ""),
             "gains": [GainsRow(**asdict(row)) for row in ranked.gains()],
             "histogram": _histogram(scored),
         }

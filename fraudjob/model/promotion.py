@@ -104,16 +104,20 @@ def with_promised_alert_rate(
 ) -> Trained:
     """Move the threshold so that the model flags its validation alert rate of these rows.
 
-    No label is read.
+    The thresholds of any later [decision] move likewise. No label is read.
     """
     spec, card = trained.model.spec, trained.card
     score, weight = trained.model.score(values), recent[WEIGHT].to_numpy()
-    kept = 1 - card.alert_rate
-    threshold = float(np.quantile(score, kept, weights=weight, method="inverted_cdf"))
+    curve = trained.policy.validation
+    assert curve
+    flagged = np.add(curve.positives, curve.negatives)
+    kept = 1 - np.append(card.alert_rate, flagged / flagged[-1])
+    threshold, *others = np.quantile(score, kept, weights=weight, method="inverted_cdf").tolist()
     scored = Scored(np.zeros(len(score), np.int8), score, weight)
     moved = {"threshold": threshold, "bands": bands(scored, threshold)}
     model = replace(trained.model, spec=spec.replace(**moved))
-    return replace(trained, model=model, card=card.replace(**moved))
+    policy = trained.policy.replace(moved=others)
+    return replace(trained, model=model, card=card.replace(**moved), policy=policy)
 
 
 def chance_objection(card: ModelCard, champion: ModelCard) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fraudjob import metrics
-from fraudjob.columns import LABEL, TIME, WEIGHT
+from fraudjob.columns import LABEL, ROW, SCORE, TIME, WEIGHT
 from fraudjob.features.encoding import encode
 from fraudjob.features.family import feature_settings
 from fraudjob.features.registry import source_columns
@@ -25,8 +25,10 @@ from fraudjob.model.split import plan_split
 from fraudjob.model.training_set import Positions, Sample, TrainingSet, joined
 from fraudjob.model.xgboost_fit import boost, margins
 from fraudjob.parallel import ParallelMap, local_map
+from fraudjob.policy.curve import to_curve
 from fraudjob.policy.thresholds import bands, cuts, thresholds
 from fraudjob.store.records.card import Driver, EntityPrecision, Fold, ModelCard, Trial
+from fraudjob.store.records.policy import TrainedPolicy
 from fraudjob.store.records.schema import Schema
 from fraudjob.store.records.spec import ModelSpec
 from fraudjob.times import local_time
@@ -77,6 +79,8 @@ class Trained:
     tested: Model  # the same recipe before the refit
     recipe: Recipe
     card: ModelCard
+    policy: TrainedPolicy
+    test_scores: pl.DataFrame  # the test block's rows, with the tested model's SCORE
 
 
 def train(
@@ -172,7 +176,12 @@ def train(
         left_out=choice.left_out,
         features_tried=choice.tried,
     )
-    return Trained(model, tested, recipe, card)
+    policy = TrainedPolicy(
+        decision=settings.decision.model_dump(),
+        validation=to_curve(validated, (each.value for each in found.values())),
+    )
+    test_scores = test.rows.select(ROW, LABEL, WEIGHT, pl.Series(SCORE, score))
+    return Trained(model, tested, recipe, card, policy, test_scores)
 
 
 def _entity_precision(table: TrainingSet, test: Sample, score: Floats) -> list[EntityPrecision]:

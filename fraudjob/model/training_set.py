@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fraudjob.columns import LABEL, ORDER, ROW, TIME, WEIGHT
+from fraudjob.columns import LABEL, ORDER, ROW, SCORE, TIME, WEIGHT
 from fraudjob.features.family import Rows
 from fraudjob.features.history import History
 from fraudjob.features.registry import compute, history_columns, row_columns
@@ -66,9 +66,19 @@ class Sample:
 
     def scored(self, score: Floats) -> Scored:
         """Pair these rows' labels, weights and amounts with their scores."""
-        amount = self.rows[self.amount].to_numpy() if self.amount else None
-        weight = None if (self.weight == 1).all() else self.weight
-        return Scored(self.y, score, weight, amount, _days(self.rows[TIME]))
+        return scored_rows(self.rows.with_columns(pl.Series(SCORE, score)), self.amount)
+
+
+def scored_rows(rows: pl.DataFrame, amount: str | None) -> Scored:
+    """Return rows with LABEL and SCORE, and perhaps WEIGHT, TIME and amounts, as arrays."""
+    weighted = WEIGHT in rows and (rows[WEIGHT] != 1).any()
+    return Scored(
+        rows[LABEL].to_numpy(),
+        rows[SCORE].to_numpy(),
+        rows[WEIGHT].to_numpy() if weighted else None,
+        rows[amount].to_numpy() if amount and amount in rows else None,
+        _days(rows[TIME]) if TIME in rows else None,
+    )
 
 
 def _days(times: pl.Series) -> float | None:

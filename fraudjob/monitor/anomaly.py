@@ -31,7 +31,7 @@ def _features(
     """Return the forest's features: squashed numbers, and the log frequency of categories."""
     roles = settings.columns
     barred = {roles.id, roles.time, roles.label, roles.weight, roles.declined}
-    barred |= {settings.labels.reported, *roles.ignore, *roles.protected, *roles.entities}
+    barred |= {settings.labels.reported, *roles.barred, *roles.entities}
     allowed = types if roles.features is None else {*roles.features, roles.amount}
     features = []
     for name, kind in types.items():

@@ -20,6 +20,7 @@ from fraudjob.monitor.results import (
     periods,
     results,
     span_of,
+    versus_incumbent,
 )
 from fraudjob.record import Span
 from fraudjob.settings import Settings
@@ -60,6 +61,7 @@ def measure(
         periods=periods(rows, settings)[-_MOST_VINTAGES:],
         segments=segments,
         calibration=_calibration(last, card),
+        incumbent=versus_incumbent(rows, settings),
         auc_at_training=card.test.roc_auc,
         auc_p_value=_auc_p_value(card.test, newest.figures, _design_effect(last, settings)),
     )

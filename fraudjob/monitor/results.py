@@ -8,15 +8,19 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from fraudjob.columns import FLAG, LABEL, SCORE, TIME, WEIGHT
+from fraudjob.columns import FLAG, LABEL, REVIEWED, SCORE, TIME, WEIGHT
 from fraudjob.levels import WITHOUT_ENTITIES, LevelNamer
 from fraudjob.metrics import freeze_bins, wilson
 from fraudjob.model.evaluation import figures
+from fraudjob.model.training_set import scored_rows
 from fraudjob.monitor.reference import BLANK, OTHER, as_levels, range_names
+from fraudjob.policy.incumbent import against_incumbent
 from fraudjob.privacy import LEAST_ROWS_TO_NAME
 from fraudjob.record import Estimate, Span
 from fraudjob.settings import Settings
+from fraudjob.store.records.card import HeadToHead
 from fraudjob.summary.monitor import Expectation, GroupRate, Results
+from fraudjob.summary.policy import Money
 from fraudjob.times import local_time
 
 LEAST_POSITIVES = 30  # for figures that are worth a headline
@@ -52,18 +56,50 @@ def results(name: str, rows: pl.DataFrame, settings: Settings) -> Results:
     """Return the metrics of these mature rows, of which there must be at least one."""
     weight = rows[WEIGHT].to_numpy() if WEIGHT in rows else None
     flagged, positives = rows.filter(FLAG), rows.filter(pl.col(LABEL) == 1)
-    value = None
+    value = money = None
     if (amount := settings.columns.amount) and amount in rows:
-        value = _share(positives[FLAG], _weights(positives) * positives[amount].abs().fill_null(0))
+        losses = _weights(positives) * positives[amount].abs().fill_null(0)
+        value = _share(positives[FLAG], losses)
+        money = value and _money(flagged, losses, positives[FLAG], settings)
     return Results(
         name=name,
         span=span_of(rows, settings),
         figures=figures(rows[LABEL].to_numpy(), rows[SCORE].to_numpy(), weight),
         alerts=flagged.height,
-        precision=_share(flagged[LABEL] == 1, _weights(flagged)),
+        precision=share_of_positives(flagged),
         recall=_share(positives[FLAG], _weights(positives)),
         value_caught=value,
+        money=money,
         weighted=weight is not None,
+    )
+
+
+def _money(
+    flagged: pl.DataFrame, losses: pl.Series, caught: pl.Series, settings: Settings
+) -> Money:
+    """Return the positives' `losses` that were `caught` and missed, and what the reviews cost."""
+    reviews = float(_weights(flagged.filter(REVIEWED) if REVIEWED in flagged else flagged).sum())
+    saved, cost = float(losses.filter(caught).sum()), reviews * settings.decision.review_cost
+    missed = float(losses.filter(~caught).sum())
+    return Money(caught=saved, missed=missed, reviews=reviews, review_cost=cost, net=saved - cost)
+
+
+def share_of_positives(rows: pl.DataFrame) -> Estimate | None:
+    """Return the weighted share of these mature rows that is positive; None if there are none."""
+    return _share(rows[LABEL] == 1, _weights(rows))
+
+
+def versus_incumbent(rows: pl.DataFrame, settings: Settings) -> HeadToHead | None:
+    """Compare the flags that were issued for these mature rows with the job's incumbent, if any."""
+    roles = settings.columns
+    if not roles.incumbent or rows.is_empty():
+        return None
+    return against_incumbent(
+        scored_rows(rows, roles.amount),
+        rows[roles.incumbent],
+        roles.incumbent_order,
+        flagged=rows[FLAG].to_numpy(),
+        entities=[rows[name] for name in roles.entities],
     )
 
 

@@ -12,6 +12,8 @@ from fraudjob.metrics.arrays import Floats
 from fraudjob.settings import Decision
 from fraudjob.store.records.card import Cut
 
+_TOP_SHARES, _LEAST_TOP_ROWS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05), 10
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -22,6 +24,11 @@ class Scored:
     weight: Floats | None = None
     amount: Floats | None = None
     days: float | None = None  # the time that the rows cover
+
+    @property
+    def total(self) -> float:
+        """The weight of all the rows."""
+        return len(self.y) if self.weight is None else float(self.weight.sum())
 
     @cached_property
     def ranked(self) -> Ranking:
@@ -61,6 +68,9 @@ def thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold]:
     if scored.days:
         within = flagged <= decision.budget * scored.days
         found["budget"] = Threshold(lowest(within), f"{decision.budget:,} a day")
+    if decision.rule == "approval":
+        within = flagged <= round((1 - decision.approval) * flagged[-1], 6)
+        found["approval"] = Threshold(lowest(within), f"{decision.approval * 100:g}%")
     if scored.by_value:
         saved = scored.by_value.curve.true_positives - decision.review_cost * flagged
         best = float(levels[saved.argmax()]) if saved.max() > 0 else nothing
@@ -100,6 +110,16 @@ def cuts(scored: Scored, found: Mapping[str, Threshold], chosen: str) -> list[Cu
             )
         )
     return result
+
+
+def top_shares(scored: Scored) -> dict[str, Threshold]:
+    """Return the thresholds that flag the top 0.1% to 5% of rows, where those are enough rows."""
+    levels, caught, false = scored.ranked.curve
+    flagged, found = caught + false, dict[float, str]()
+    for share in (each for each in _TOP_SHARES if each * len(scored.y) >= _LEAST_TOP_ROWS):
+        at = np.searchsorted(flagged, share * flagged[-1] * (1 - 1e-12))
+        found[float(levels[at])] = f"{share * 100:g}%"
+    return {f"top {name}": Threshold(level, name) for level, name in found.items()}
 
 
 def bands(scored: Scored, threshold: float) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """The page of `fraudjob backtest`, and its conclusion."""
 
+from fraudjob.report.comparisons import versus
 from fraudjob.report.rendering import render
 from fraudjob.report.trends import results_charts, run_charts
 from fraudjob.summary.run import Backtest
@@ -8,10 +9,12 @@ from fraudjob.wording import figure, percent, period, plural
 
 
 def conclusion(backtest: Backtest) -> str:
-    """Say how the job would have done, in a sentence or two."""
+    """Say how the job would have done, against the incumbent if it has one."""
     overall, words = backtest.overall, WORDS[backtest.kind]
     if overall is None:
         return "No scored rows have matured, so there are no results."
+    if backtest.incumbent:
+        return versus(backtest.incumbent, words, "the job")
     when = period(overall.span.start, overall.span.end)
     if overall.recall is None:
         return f"The rows of {when} hold no {words.positives}, so they cannot test the job."

@@ -26,12 +26,12 @@ def score_format(result: Evaluation) -> Callable[[float | None], str]:
 
 
 def decision_charts(result: Evaluation, words: Words) -> dict[str, Chart | None]:
-    """Return the score, calibration, KS, precision-recall and ROC charts, by name."""
+    """Return the score, calibration, KS, precision-recall, ROC and trade-off charts, by name."""
     charts = {"scores": _scores(result, words), "calibration": _calibration(result, words)}
     curves = result.curves
     for name, draw in {"ks": _ks, "pr": _precision_recall, "roc": _roc}.items():
         charts[name] = draw(result, curves, words) if curves and curves.threshold else None
-    return charts
+    return charts | {"trade_off": _trade_off(result.trade_off, words)}
 
 
 def _twice(values: Sequence[float]) -> list[float]:
@@ -119,6 +119,31 @@ def _roc(result: Evaluation, curves: Curves, words: Words) -> Chart:
         series.append(Series([rate], [cut.recall], "Threshold", "ink", "dots"))
     x = _shares(f"{words.negatives.capitalize()} flagged")
     return Chart(f"ROC curve: AUC {figure(result.roc_auc)}", x, _shares("Recall"), series)
+
+
+def _trade_off(points: Sequence[Cut], words: Words) -> Chart | None:
+    if len(points) < 2:
+        return None
+    if points[0].rule == "budget":
+        volumes = [each.alerts_per_day or 0 for each in points]
+        scale, place = _scale(
+            volumes, min(filter(None, volumes), default=0), "Reviews a day", compact
+        )
+    else:
+        volumes = [1 - each.alert_rate for each in points]
+        scale, place = axis(min(volumes), 1, "Approved", tick_percent), float
+    x = [place(volume) for volume in volumes]
+    series = [Series(x, [each.recall for each in points], words.positives.capitalize(), "orange")]
+    if points[0].value_caught is not None:
+        series.append(Series(x, [each.value_caught for each in points], "Money", dashed=True))
+    series += [
+        Series([at], [each.recall], "In force", "ink", "dots")
+        for at, each in zip(x, points, strict=True)
+        if each.chosen
+    ]
+    caught = f"{percent(points[0].recall)} to {percent(points[-1].recall)}"
+    alt = f"Share of {words.positives} caught, from {caught}, against {scale.title.lower()}"
+    return Chart(alt, scale, _shares("Caught"), series)
 
 
 def _scores(result: Evaluation, words: Words) -> Chart | None:

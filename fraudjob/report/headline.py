@@ -71,9 +71,13 @@ def headline(summary: Summary) -> str:
 def _days_work(summary: Summary) -> str:
     queue, parts = summary.queue, []
     if queue and queue.scored:
-        parts.append(f"{count(queue.flagged) if queue.flagged else 'nothing'} to review")
+        reviews = queue.flagged - queue.blocked
+        parts.append(f"{count(reviews) if reviews else 'nothing'} to review")
+        parts += [f"{count(queue.blocked)} blocked"] * bool(queue.blocked)
     if summary.model and summary.model.trained:
         parts.append(f"new model v{summary.model.version}")
+    elif summary.shadow:
+        parts.append(f"v{summary.shadow.version} awaits sign-off")
     elif summary.challenger:
         parts.append(f"model v{summary.challenger.version} not promoted")
     if parts:
@@ -174,11 +178,15 @@ def _queue(summary: Summary) -> str:
         if summary.model and {f.status for f in summary.files if f.role == "events"} == {"stored"}:
             return "Nothing to score: these rows are labelled history"
         return "Nothing scored" if summary.files and summary.command == "run" else ""
+    cut = f"; the cap cut {count(queue.capped)}" * bool(queue.capped)
     if not queue.flagged:
-        return f"Nothing to review among {plural(queue.scored, 'scored row')}"
+        return f"Nothing to review among {plural(queue.scored, 'scored row')}{cut}"
     worth = "" if queue.value is None else f", worth {count(queue.value)}"
     share = percent(queue.flagged / queue.scored)
-    return f"{count(queue.flagged)} to review{worth} ({share} of rows)"
+    text = f"{count(queue.flagged - queue.blocked)} to review"
+    text += f" and {count(queue.blocked)} blocked" * bool(queue.blocked)
+    by = f"; {count(queue.flagged - queue.by_rules)} by the model, {count(queue.by_rules)} by rules"
+    return f"{text}{worth} ({share} of rows){by * bool(summary.health.rules)}{cut}"
 
 
 def _results(summary: Summary) -> str:
@@ -217,15 +225,18 @@ def _model(summary: Summary) -> str:
         reach = f"to {day(end, _other_year(summary, end))}" if end else ""
         parts.append(
             f"v{model.version}{' (new)' * model.trained}"
-            f"{' (promoted by hand)' * (model.outcome == 'rejected')}, "
+            f"{' (promoted by hand)' * (model.outcome == 'rejected')}"
+            f"{' (signed off)' * (model.outcome == 'waiting')}, "
             f"trained {reach or 'on ' + plural(model.fitted.rows, 'row')}, "
             f"threshold {score(model.threshold)}"
         )
         if summary.scored_with not in (None, model.version):
             parts.append(f"this run scored with v{summary.scored_with}")
+        parts += [f"rolled back from v{model.rolled_back}"] * bool(model.rolled_back)
+        parts += [f"v{model.waiting} awaits sign-off"] * bool(model.waiting)
     elif summary.verdict != "failed":
         parts.append("None yet")
-    if summary.challenger:
+    if summary.challenger and summary.challenger.outcome == "rejected":
         parts.append(f"v{summary.challenger.version} was trained and not promoted")
     if model and (due := summary.next_retrain):
         parts.append(f"next retrain {day(due, _other_year(summary, due))}")

@@ -13,6 +13,8 @@ _KINDS: dict[str, Sequence[FindingKind]] = {
     "rows": ("few_rows", "many_rows", "cut_short", "gap", "no_file"),
     "results": ("decay", "missed", "more_positives"),
     "protected": ("adverse_impact",),
+    "rules": ("rule_surge", "rule_ended"),
+    "waiting": ("challenger", "awaits_sign_off"),
     "model": ("promoted", "not_promoted", "alert_rate", "leak", "short_history"),
 }
 
@@ -50,6 +52,8 @@ def run_anchors(summary: Summary, history: Mapping[str, object]) -> dict[Finding
         "drift": summary.health.drift,
         "results": performance and (performance.periods or performance.latest),
         "protected": performance and performance.protected,
+        "rules": summary.health.rules,
+        "waiting": summary.shadow,
         "model": summary.model or summary.challenger,
     }
     places = {kind: name for name, kinds in _KINDS.items() if drawn.get(name) for kind in kinds}

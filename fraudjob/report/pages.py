@@ -40,7 +40,7 @@ def render_run(summary: Summary, *, queue_csv: bytes | None = None) -> Rendered:
         "overview": overview(summary),
         "words": words,
         "card": card,
-        "by_hand": bool(summary.model and summary.model.outcome == "rejected"),
+        "by_hand": bool(summary.model and summary.model.outcome in ("rejected", "waiting")),
         "data_to": data_date(summary),
         "history": history_charts(summary),
         "charts": {},

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from fraudjob import wording
 from fraudjob.privacy import mask
-from fraudjob.report import plot
+from fraudjob.report import comparisons, plot
 from fraudjob.terms import OUTCOMES, RULES
 
 # The names that templates use are spelt out, so that renaming a function cannot break one.
@@ -32,6 +32,13 @@ _FILTERS: dict[str, Callable[..., str]] = {
     "score": wording.score,
     "sentence": wording.sentence,
     "mask": mask,
+    "money": comparisons.money,
+    "points": comparisons.points,
+    "points_range": comparisons.points_range,
+    "rate": comparisons.rate,
+    "shadow_results": comparisons.shadow_results,
+    "versus": comparisons.versus,
+    "would_change": comparisons.would_change,
 }
 
 

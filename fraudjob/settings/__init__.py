@@ -2,10 +2,10 @@
 
 from fraudjob.settings.base import Section
 from fraudjob.settings.load import FILE_NAME, load_settings
+from fraudjob.settings.policy import Decision, Rule
 from fraudjob.settings.sections import (
     Boosting,
     Columns,
-    Decision,
     Email,
     Features,
     FileOptions,
@@ -29,6 +29,7 @@ __all__ = [
     "Imbalance",
     "Labels",
     "Profiling",
+    "Rule",
     "Section",
     "Settings",
     "Source",

@@ -15,6 +15,7 @@ from pydantic import (
 from fraudjob.columns import ColumnType
 from fraudjob.kinds import KINDS, JobKind, KindName
 from fraudjob.settings.base import Section, refuse_unknown
+from fraudjob.settings.policy import Decision, Rule
 from fraudjob.settings.source import Scores, Source
 from fraudjob.settings.values import (
     Address,
@@ -23,7 +24,6 @@ from fraudjob.settings.values import (
     Imbalance,
     Location,
     Names,
-    Rule,
     Share,
     Statuses,
     allowed_sql,
@@ -39,6 +39,8 @@ class Columns(Section):
     amount: str | None = None
     weight: str | None = None
     declined: str | None = None
+    incumbent: str | None = None
+    incumbent_order: Statuses = []
     entities: Names = []
     features: Names | None = None
     ignore: Names = []
@@ -63,9 +65,17 @@ class Columns(Section):
         barred = {self.label, *self.ignore, *self.protected}
         if clash := [name for name in self.features or () if name in barred]:
             raise ValueError(f'"{clash[0]}" is in features, but is the label, ignored or protected')
+        if self.incumbent and self.incumbent in (self.id, self.time, self.label, self.declined):
+            raise ValueError(f'"{self.incumbent}" has two roles; give it one')
         if self.rates and not self.currency:
             raise ValueError("rates needs currency, the column that says which rate applies")
         return self
+
+    @property
+    def barred(self) -> set[str]:
+        """The columns that no feature may read."""
+        untrusted = {self.incumbent} - {*self.trust, self.amount} if self.incumbent else set()
+        return {*self.ignore, *self.protected, *filter(None, untrusted)}
 
 
 class FileOptions(Source):
@@ -165,6 +175,7 @@ class Boosting(Section):
 
 class Training(Section):
     retrain: Duration | Literal["manual"] | None = None
+    promote: Literal["auto", "manual"] | None = None
     window: Duration | None = None
     search: Annotated[int, Field(ge=0, le=1000)] = 8
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
@@ -175,15 +186,6 @@ class Training(Section):
     outliers: Annotated[float, Field(gt=0)] | None = None
     monotone: dict[str, Literal[-1, 1]] = {}
     xgboost: Boosting = Boosting()
-
-
-class Decision(Section):
-    rule: Rule = "ks"
-    budget: Annotated[int, Field(ge=1)] = 100
-    review_cost: Annotated[float, Field(gt=0)] = 10.0
-    precision: Share = 0.5
-    fpr: Share = 0.01
-    threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
 
 
 class Profiling(Section):
@@ -243,6 +245,7 @@ class Settings(Section):
     tables: list[Table] = []
     training: Training = Training()
     decision: Decision = Decision()
+    rules: list[Rule] = []
     scores: Scores = Scores()
     profile: Profiling = Profiling()
     schedule: Schedule = Schedule()
@@ -265,10 +268,9 @@ class Settings(Section):
                 "columns.event_log needs columns.id, labels.positive, and the time column as "
                 "labels.reported"
             )
-        if self.decision.rule == "cost" and not self.columns.amount:
-            raise ValueError('decision.rule = "cost" needs columns.amount')
-        if self.decision.rule == "budget" and not self.columns.time:
-            raise ValueError('decision.rule = "budget" counts by day, so it needs columns.time')
+        self.decision.check_against(time=self.columns.time, amount=self.columns.amount)
+        if len({rule.name for rule in self.rules}) < len(self.rules):
+            raise ValueError("two of [[rules]] have the same name; give each its own")
         if len({table.name for table in self.tables}) < len(self.tables):
             raise ValueError("two of [[tables]] have the same name; give each its own")
         if any(table.time for table in self.tables) and not self.columns.time:
@@ -306,6 +308,11 @@ class Settings(Section):
     def utc(self, moment: datetime) -> datetime:
         """Convert a naive time in the job's zone to naive UTC."""
         return moment.replace(tzinfo=ZoneInfo(self.timezone)).astimezone(UTC).replace(tzinfo=None)
+
+    @property
+    def needs_sign_off(self) -> bool:
+        """Whether a model after the first goes live only when a person promotes it."""
+        return (self.training.promote or self.traits.promote) == "manual"
 
     @property
     def retrain_every(self) -> timedelta | None:

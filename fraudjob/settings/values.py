@@ -108,7 +108,6 @@ Address = Annotated[str, Field(pattern=r"^[^\r\n]*\S@\S[^\r\n]*$"), AfterValidat
 Addresses = Annotated[list[Address], BeforeValidator(_split_addresses)]
 Location = Annotated[str, Field(min_length=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
-Rule = Literal["ks", "budget", "cost", "precision", "fpr", "f1", "prevalence", "fixed"]
 Imbalance = Literal[
     "none",
     "weights",

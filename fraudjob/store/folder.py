@@ -91,6 +91,10 @@ class StateFolder:
         """Return the path of a model's card page."""
         return self.model(version) / "card.html"
 
+    def test_scores(self, version: int) -> Path:
+        """Return the path of the scores of a model's test block."""
+        return self.model(version) / "test-scores.parquet"
+
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """Yield a temporary folder that is as private as the rows that it will hold."""

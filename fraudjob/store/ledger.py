@@ -17,11 +17,12 @@ from fraudjob.store.records.brief import Brief
 from fraudjob.store.records.card import ModelCard
 from fraudjob.store.records.files import RowRanges
 from fraudjob.store.records.monitoring import Arrival, Counts, MonitorState, Reference
+from fraudjob.store.records.policy import TrainedPolicy
 from fraudjob.store.records.related import StoredTable
 from fraudjob.store.records.runs import LabelCoverage, TrainedWith, TrainingAttempt
 from fraudjob.store.records.schema import Schema
 from fraudjob.store.seals import Seals
-from fraudjob.store.tables import Fact, Files, Notes, Outbox, Runs
+from fraudjob.store.tables import Fact, Files, Log, Notes, Outbox, Runs
 
 LEDGER, _LEDGER_COPY = "ledger.sqlite", "ledger-copy.sqlite"
 log = logging.getLogger("fraudjob")
@@ -33,7 +34,7 @@ class Store:
     def __init__(self, folder: StateFolder, db: sqlite3.Connection) -> None:
         self.folder, self._db = folder, db
         self.files, self.runs, self.outbox = Files(db), Runs(db), Outbox(db)
-        self.seals = Seals(db, folder.root)
+        self.seals, self.log = Seals(db, folder.root), Log(db)
         # By file number.
         self.withheld_rows = Notes(db, "withheld", RowRanges)  # its own, kept out as repeats
         self.confirmed_rows = Notes(db, "confirmed", RowRanges)  # others', whose status it gave
@@ -44,10 +45,15 @@ class Store:
         self.cards = Notes(db, "card", ModelCard)
         self.drift_references = Notes(db, "reference", Reference)
         self.trained_with = Notes(db, "trained with", TrainedWith)
+        self.policies = Notes(db, "policy", TrainedPolicy)
         # By run number.
         self.monitor_states = Notes(db, "monitor", MonitorState)
 
         self.champion = Fact[int | None](db, "champion", int, None)
+        self.waiting = Fact[int | None](db, "waiting", int | None, None)  # for sign-off
+        # The latest champion that a person rolled back, for as long as that stands.
+        self.rolled_back = Fact[int | None](db, "rolled back", int | None, None)
+        self.logged_settings = Fact[dict[str, str] | None](db, "logged", dict[str, str], None)
         self.retired_models = Fact[dict[int, str]](db, "retired", dict[int, str], {})  # and why
         self.schema = Fact[Schema](db, "schema", Schema, {})
         self.label_coverage = Fact[LabelCoverage | None](db, "coverage", LabelCoverage, None)

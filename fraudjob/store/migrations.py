@@ -1,6 +1,7 @@
 """Bring what an earlier release stored up to the current format."""
 
 import json
+from contextlib import suppress
 from datetime import timedelta
 from importlib.resources import files
 from sqlite3 import Connection
@@ -45,6 +46,11 @@ def _from_format_1(db: Connection, folder: StateFolder) -> None:
         new["news"] = "none" if old["reported"] else "scores" if old["old_news"] else "all"
         row = number, 0 if crashed else old["tries"], FileRecord(**old | new).model_dump_json()
         db.execute("INSERT INTO files (number, crashes, record) VALUES (?, ?, ?)", row)
+    for (version,) in db.execute("SELECT number FROM notes WHERE kind = 'card'").fetchall():
+        with suppress(OSError, ValueError, KeyError):  # `check` names a damaged model
+            then = json.loads((folder.model(version) / "model.json").read_bytes())["settings"]
+            policy = json.dumps({"decision": then["decision"]})
+            db.execute("INSERT INTO notes VALUES ('policy', ?, ?)", [version, policy])
     for statement in (
         "DROP TABLE files_1",
         "UPDATE runs SET record = json_set(record, '$.crashes', json_extract(record, '$.deaths'))",

@@ -19,9 +19,9 @@ FILE_NUMBER = pl.col(c.ROW) // LINES_PER_FILE
 _DTYPES: dict[str, pl.DataType] = {
     **dict.fromkeys([c.ROW, c.LINE, c.ORDER], pl.Int64()),
     **dict.fromkeys([c.TIME, c.REPORTED], STAMP),
-    **dict.fromkeys([c.DECLINED, c.FLAG], pl.Boolean()),
-    c.SCORE: pl.Float64(),
-    c.MODEL: pl.Int32(),
+    **dict.fromkeys([c.DECLINED, c.FLAG, c.ALERT, c.REVIEWED, c.SHADOW_FLAG], pl.Boolean()),
+    **dict.fromkeys([c.SCORE, c.SHADOW_SCORE], pl.Float64()),
+    **dict.fromkeys([c.MODEL, c.SHADOW_MODEL], pl.Int32()),
 }
 
 
@@ -79,9 +79,14 @@ def has_rows(folder: StateFolder, file: FileRecord) -> bool:
     return bool(file.contents.parts) and _part(folder, file, 0).exists()
 
 
-def read_rows(folder: StateFolder, file: FileRecord, part: int) -> pl.DataFrame:
-    """Read one part of a file's rows."""
-    return _read(_part(folder, file, part))
+def read_rows(
+    folder: StateFolder, file: FileRecord, part: int, without: pl.Series | None = None
+) -> pl.DataFrame:
+    """Read one part of a file's rows, but for those whose ROW is in `without`."""
+    rows = _read(_part(folder, file, part))
+    if without is None or without.is_empty():
+        return rows
+    return rows.filter(~pl.col(c.ROW).is_in(without.implode()))
 
 
 def read_column(folder: StateFolder, file: FileRecord, name: str) -> pl.DataFrame:
@@ -150,14 +155,22 @@ def clear_unfinished_scores(folder: StateFolder, file: FileRecord) -> None:
 
 
 def write_scores(folder: StateFolder, file: FileRecord, part: int, scores: pl.DataFrame) -> None:
-    """Store ROW, SCORE, FLAG and MODEL of one part, for the file's next scoring."""
+    """Store what `scan_scores` reads of one part, for the file's next scoring."""
     _write(scores, scores_folder(folder, file, len(file.outputs.scorings)) / f"{part}.parquet")
 
 
 def scan_scores(
-    folder: StateFolder, files: Iterable[FileRecord], only: int | None = None
+    folder: StateFolder, files: Sequence[FileRecord], only: int | None = None
 ) -> pl.LazyFrame:
-    """Scan ROW, SCORE, FLAG and MODEL of the scores as issued, or of `only` one scoring."""
+    """Scan ROW, SCORE, FLAG and MODEL of the scores as issued, or of `only` one scoring.
+
+    RULE, ALERT and REVIEWED follow if a rule or the cap had a say in any of the files, and the
+    shadow's columns if a model was waiting. They are blank in the other files.
+    """
+    scorings = [each for file in files for each in file.outputs.scorings]
+    names = [c.ROW, c.SCORE, c.FLAG, c.MODEL]
+    names += [c.RULE, c.ALERT, c.REVIEWED] * any(each.rules or each.capped for each in scorings)
+    names += [c.SHADOW_SCORE, c.SHADOW_FLAG, c.SHADOW_MODEL] * any(s.shadow for s in scorings)
     turns = [
         scores_folder(folder, file, turn)
         for file in files
@@ -165,7 +178,7 @@ def scan_scores(
         if only in (None, turn)
     ]
     paths = [path for turn in turns for path in turn.iterdir() if path.suffix == ".parquet"]
-    return _scan(sorted(paths), [c.ROW, c.SCORE, c.FLAG, c.MODEL], {})
+    return _scan(sorted(paths), names, {})
 
 
 def write_flagged(folder: StateFolder, file: FileRecord, rows: pl.DataFrame) -> None:
@@ -176,6 +189,17 @@ def write_flagged(folder: StateFolder, file: FileRecord, rows: pl.DataFrame) -> 
 def read_flagged(folder: StateFolder, file: FileRecord, turn: int) -> pl.DataFrame:
     """Read the flagged rows of one of a file's scorings."""
     return _read(scores_folder(folder, file, turn) / "flagged")
+
+
+def write_test_scores(folder: StateFolder, version: int, rows: pl.DataFrame) -> None:
+    """Keep ROW, LABEL, WEIGHT and SCORE of a model's test block, as the tested model scored it."""
+    with replacing(folder.test_scores(version)) as partial:
+        rows.select(c.ROW, c.LABEL, c.WEIGHT, c.SCORE).write_parquet(partial)
+
+
+def read_test_scores(folder: StateFolder, version: int) -> pl.DataFrame | None:
+    """Read a model's test scores, which format 1 did not keep."""
+    return _read(path) if (path := folder.test_scores(version)).exists() else None
 
 
 def sweep(folder: StateFolder, kept: Iterable[FileRecord]) -> None:

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 from fraudjob.record import Record
 from fraudjob.store.lifecycle import MOVES
 from fraudjob.store.records.files import FileRecord, FileState, Role
+from fraudjob.store.records.policy import LogEntry
 from fraudjob.store.records.runs import RunRecord
 
 T = TypeVar("T")
@@ -76,6 +77,21 @@ class Notes(Generic[R]):
     def drop_below(self, number: int) -> None:
         """Delete the records under lower numbers."""
         self._db.execute("DELETE FROM notes WHERE kind = ? AND number < ?", [self._kind, number])
+
+
+class Log:
+    """The record of changes. Entries are only ever added."""
+
+    def __init__(self, db: Connection) -> None:
+        self._entries = Notes(db, "log", LogEntry)
+
+    def add(self, entry: LogEntry) -> None:
+        """Append an entry."""
+        self._entries[self._entries.last_number() + 1] = entry
+
+    def all(self) -> list[LogEntry]:
+        """Return every entry, oldest first."""
+        return [self._entries[at] for at in range(1, self._entries.last_number() + 1)]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from typing import Literal
 
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
-from fraudjob.store.records.card import CalibrationRow, Figures
+from fraudjob.store.records.card import CalibrationRow, Figures, HeadToHead
+from fraudjob.summary.policy import Money, RuleResults
 
 
 class ColumnDrift(Record):
@@ -52,6 +53,7 @@ class Results(Record):
     precision: Estimate | None
     recall: Estimate | None
     value_caught: Estimate | None
+    money: Money | None = None
     weighted: bool = False  # the counts are of rows, and all else goes by their weights
 
 
@@ -80,6 +82,7 @@ class Performance(Record):
     auc_at_training: float | None = None
     auc_p_value: float | None = None
     protected: dict[str, list[GroupRate]] = {}
+    incumbent: HeadToHead | None = None  # on all of `periods`
     expectation: Expectation | None = None
     expectation_withheld: Masked | None = None
 
@@ -104,6 +107,7 @@ class Health(Record):
     usual_alert_rate: Usual | None = None
     drift: Drift | None = None
     performance: Performance | None = None
+    rules: list[RuleResults] = []  # their hits are this run's
     history: list[Day] = []
     retrain_reason: str | None = None  # lasting drift or decay
     findings: list[Finding] = []

@@ -7,9 +7,10 @@ from fraudjob.findings import Finding, Masked, Verdict
 from fraudjob.kinds import KindName
 from fraudjob.record import Record
 from fraudjob.store.records.brief import Brief
-from fraudjob.store.records.card import ModelCard
+from fraudjob.store.records.card import HeadToHead, ModelCard
 from fraudjob.store.records.runs import LabelCoverage, RunEntry
 from fraudjob.summary.monitor import Health, Results
+from fraudjob.summary.policy import RuleResults, Shadow
 from fraudjob.summary.profile import Profile
 
 
@@ -41,10 +42,17 @@ class Queue(Record):
     expected_loss: float | None = None
     path: str
     reasons: dict[str, int] = {}  # how often each factor came first, commonest first
+    by_rules: int = 0  # of the flagged rows; the model flagged the rest
+    blocked: int = 0  # of those
+    capped: int = 0  # cases that the cap cut, and that are not among the flagged
 
 
 class ReportedCard(ModelCard):
+    """A model's card, with the threshold that is in force and what that gives on the test block."""
+
     trained: bool = False  # in this run
+    waiting: int | None = None  # the version that awaits sign-off in its place
+    rolled_back: int | None = None  # the version that a person replaced with it
 
 
 class Summary(Record):
@@ -66,6 +74,7 @@ class Summary(Record):
     model: ReportedCard | None = None  # the champion at the end of the run
     scored_with: int | None = None
     challenger: ReportedCard | None = None  # trained in this run, and not promoted
+    shadow: Shadow | None = None
     next_retrain: date | None = None
     health: Health = Health()
     profile: Profile | None = None  # of the training rows, in a run that trained
@@ -77,6 +86,7 @@ class Summary(Record):
 class ModelEntry(Record):
     version: int
     champion: bool
+    waiting: bool = False  # for sign-off
     outcome: str
     outcome_reason: str
     trained_to: datetime | None
@@ -95,6 +105,8 @@ class Status(Record):
     held: list[FileAccount]
     unsent_mail: int
     model: ModelEntry | None
+    waiting: ModelEntry | None = None
+    rolled_back: int | None = None
     labels: LabelCoverage | None
     next_retrain: date | None
     next_run: datetime | None = None
@@ -107,3 +119,5 @@ class Backtest(Record):
     runs: list[RunEntry]  # oldest first; each one's mail lies beside its report
     overall: Results | None
     periods: list[Results]
+    incumbent: HeadToHead | None = None
+    rules: list[RuleResults] = []

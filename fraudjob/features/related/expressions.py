@@ -24,7 +24,7 @@ def _evaluate(feature: Feature, frame: pl.DataFrame) -> pl.Series:
 def _propose(available: Available) -> Iterator[Feature]:
     """Yield the features of `features.sql`. Raise UsageError for one that cannot be computed."""
     settings, roles = available.settings, available.settings.columns
-    barred = {roles.time, roles.weight, settings.labels.reported, *roles.ignore, *roles.protected}
+    barred = {roles.time, roles.weight, settings.labels.reported, *roles.barred}
     types = {name: kind for name, kind in available.types.items() if name not in barred}
     joins = {}
     for table in available.tables.values():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fraudjob.errors import UsageError
+from fraudjob.job.admin.log import record
 from fraudjob.job.context import open_job
 from fraudjob.privacy import file_handle, mask
 from fraudjob.store import lifecycle
@@ -11,16 +12,35 @@ from fraudjob.store.ledger import Store
 from fraudjob.store.records.files import FileRecord, FileState
 
 
-def promote(job_dir: Path, version: int | str) -> str:
-    """Make any stored version the champion, which also serves to roll back."""
+def promote(job_dir: Path, version: int | str, by: str | None = None, reason: str = "") -> str:
+    """Make any stored version the champion, which signs it off or rolls back to it."""
     from fraudjob.job.dataset import Dataset  # `release` and `discard` need not load polars
 
     with open_job(job_dir) as (store, settings):
         number, before = version_number(store, version), store.champion.get()
         Dataset(store, settings).usable_model(number)
-        store.champion.set(number)
+        with store.transaction():
+            make_champion(store, number, by, reason)
+        rolled_back = store.rolled_back.get()
     instead = f" in place of v{before}" if before not in (None, number) else ""
-    return f"v{number} is the champion{instead}, and scores from the next run on."
+    said = f"v{number} is the champion{instead}, and scores from the next run on."
+    if rolled_back:
+        said += f" New models wait for sign-off until v{rolled_back} or a later one is promoted."
+    return said
+
+
+def make_champion(store: Store, version: int, by: str | None, reason: str) -> None:
+    """Change the champion, and log it. A rollback stands until as new a model is promoted."""
+    before = store.champion.get() or 0
+    newest = max(before, store.rolled_back.get() or 0)
+    store.champion.set(version)
+    store.rolled_back.set(newest if version < newest else None)
+    if version >= (store.waiting.get() or 0):
+        store.waiting.set(None)
+    change = f"v{version} is the champion"
+    if before not in (0, version):
+        change += f", {'rolled back from' if version < before else 'in place of'} v{before}"
+    record(store, "model", change, by, reason, version)
 
 
 def version_number(store: Store, version: int | str) -> int:
@@ -32,7 +52,7 @@ def version_number(store: Store, version: int | str) -> int:
     return int(text)
 
 
-def release(job_dir: Path, name: str) -> str:
+def release(job_dir: Path, name: str, by: str | None = None, reason: str = "") -> str:
     """Have the next run accept a held or discarded file."""
     with open_job(job_dir) as (store, _):
         file = _find(store, name, "released", lifecycle.HELD, ["refused"], ["discarded"])
@@ -43,11 +63,13 @@ def release(job_dir: Path, name: str) -> str:
             )
         if not (file.original_kept and store.folder.has_original(file.sha256)):
             raise UsageError(f"Retention has removed the original of {mask(file.name)}.")
-        store.files.save(lifecycle.release(file))
+        with store.transaction():
+            store.files.save(lifecycle.release(file))
+            record(store, "hold", f"{file.name} is released", by, reason)
     return f"{mask(file.name)} is released. The next `fraudjob run` takes it in."
 
 
-def discard(job_dir: Path, name: str) -> str:
+def discard(job_dir: Path, name: str, by: str | None = None, reason: str = "") -> str:
     """Set a held or refused file aside, or withdraw an accepted one and its scores."""
     with open_job(job_dir) as (store, _):
         stuck: list[FileState] = [*lifecycle.HELD, "refused"]
@@ -60,6 +82,8 @@ def discard(job_dir: Path, name: str) -> str:
             path.replace(folder / path.name)
         with store.transaction():
             store.files.save(lifecycle.discard(file))
+            fate = "withdrawn" if file.in_history else "discarded"
+            record(store, "hold", f"{file.name} is {fate}", by, reason)
             if file.in_history:
                 # Later files may hold rows that were passed over as repeats of this one's.
                 store.history_is_stale.set(True)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fraudjob.job.context import open_job
 from fraudjob.job.train.due import next_retrain
-from fraudjob.settings import Settings
+from fraudjob.settings import Decision, Settings
 from fraudjob.store import lifecycle
 from fraudjob.store.ledger import Store
 from fraudjob.store.records.files import FileRecord
@@ -27,7 +27,9 @@ def status(job_dir: Path) -> Status:
             runs=[run.entry for run in store.runs.latest(_RUNS_SHOWN) if run.entry],
             held=[account_of(file, settings) for file in stuck],
             unsent_mail=len(store.outbox),
-            model=_entry(store, champion) if champion else None,
+            model=_entry(store, settings, champion) if champion else None,
+            waiting=_entry(store, settings, waiting) if (waiting := store.waiting.get()) else None,
+            rolled_back=store.rolled_back.get(),
             labels=store.label_coverage.get(),
             next_retrain=next_retrain(store, settings),
             next_run=settings.local(home.next_run()) if home.is_served() else None,
@@ -36,16 +38,21 @@ def status(job_dir: Path) -> Status:
 
 def models(job_dir: Path) -> list[ModelEntry]:
     """Return every stored model, oldest first."""
-    with open_job(job_dir, write=False) as (store, _):
-        return [_entry(store, version) for version in range(1, store.cards.last_number() + 1)]
+    with open_job(job_dir, write=False) as (store, settings):
+        return [_entry(store, settings, n) for n in range(1, store.cards.last_number() + 1)]
 
 
-def _entry(store: Store, version: int) -> ModelEntry:
-    card = store.cards[version]
+def _entry(store: Store, settings: Settings, version: int) -> ModelEntry:
+    card, trained = store.cards[version], store.policies.get(version)
+    if trained and settings.decision != Decision.model_validate(trained.decision):
+        from fraudjob.policy.cutoff import Cutoffs  # which is slow to import
+
+        card = card.replace(threshold=Cutoffs(card, trained).in_force(settings.decision).threshold)
     return ModelEntry(
         **card.model_dump(include={"version", "outcome", "outcome_reason", "threshold"}),
         **card.test.model_dump(include={"roc_auc", "average_precision", "ks"}),
         champion=version == store.champion.get(),
+        waiting=version == store.waiting.get(),
         trained_to=card.fitted.end,
         card=store.folder.card(version).relative_to(store.folder.job_dir).as_posix(),
     )

@@ -52,7 +52,7 @@ def follow_settings(run: Run, data: Dataset) -> None:
 def _roles(settings: Settings) -> dict[str, Any]:
     roles: dict[str, Any] = {
         "columns": settings.columns.model_dump(
-            mode="json", exclude={"trust"}, exclude_defaults=True
+            mode="json", exclude={"trust", "incumbent_order"}, exclude_defaults=True
         ),
         "derived": [recipe.columns for recipe in settings.features.derived],
         "reported": settings.labels.reported,

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from fraudjob.findings import Finding
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset
+from fraudjob.job.policy.in_force import cutoffs
 from fraudjob.job.train.due import settings_not_in_force
 from fraudjob.monitor.fitness import check_fitness
+from fraudjob.settings import FILE_NAME
 from fraudjob.summary.monitor import Health
 
 
@@ -25,14 +27,20 @@ def _findings(data: Dataset, health: Health | None) -> Iterator[Finding]:
     performance = health.performance if health else None
     live = performance if performance and performance.model == card.version else None
     yield from check_fitness(card, labelled, live, data.settings)
-    if tables := settings_not_in_force(store, data.settings, card.version):
+    tables = settings_not_in_force(store, data.settings, card.version)
+    if not cutoffs(store, card.version).can_follow(data.settings.decision):
+        tables = [*(name for name in tables if name != FILE_NAME), "[decision]"]
+    if tables:
+        waiting = data.waiting()
+        ready = waiting and not settings_not_in_force(store, data.settings, waiting)
+        way_out = f"Sign v{waiting} off" if ready else "Train a new model"
         message = (
             f"Changed settings are not in force: v{card.version} scores, and was trained before "
-            f"the change to {', '.join(tables)}. Train a new model, or put the settings back."
+            f"the change to {', '.join(tables)}. {way_out}, or put the settings back."
         )
         yield Finding(
             level="attention",
             kind="settings_not_in_force",
             message=message,
-            command="fraudjob train",
+            command=f"fraudjob promote {waiting}" if ready else "fraudjob train",
         )

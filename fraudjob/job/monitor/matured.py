@@ -5,9 +5,10 @@ from datetime import datetime, time, timedelta
 
 import polars as pl
 
-from fraudjob.columns import LABEL, MODEL, ORDER, TIME
+from fraudjob.columns import ALERT, FLAG, LABEL, MODEL, ORDER, TIME
 from fraudjob.findings import Finding
 from fraudjob.job.dataset import Dataset
+from fraudjob.job.policy.in_force import cutoffs
 from fraudjob.monitor import performance as checks
 from fraudjob.monitor.results import expectation, latest, matured, whole_days
 from fraudjob.store.records.files import FileRecord
@@ -35,14 +36,14 @@ def judge_results(
     place = pl.col(TIME).dt.epoch("us") if TIME in rows else pl.col(ORDER)
     if rows.height:
         version = rows.select(pl.col(MODEL).get(place.arg_max())).item()
-    card, is_new = (
-        data.store.cards[version],
-        pl.lit(True) if judged_to is None else place > judged_to,
-    )
+    card, offered = data.store.cards[version], cutoffs(data.store, version)
+    card = card.replace(bands=offered.in_force(settings.decision).bands)
+    is_new = pl.lit(True) if judged_to is None else place > judged_to
     ends = [data.store.cards[each].trained_to for each in rows[MODEL].unique()]
     performance = checks.measure(whole_days(scores, ends, settings), card, settings, data.namer)
-    fresh = rows.filter(is_new)
-    findings = list(checks.check_outcomes(fresh, rows.filter(~is_new), card, settings, data.namer))
+    own = rows.with_columns(pl.col(ALERT).alias(FLAG))  # these checks are of the model alone
+    fresh = own.filter(is_new)
+    findings = list(checks.check_outcomes(fresh, own.filter(~is_new), card, settings, data.namer))
     if fresh.height:
         findings += checks.check_decay(performance, settings)
         judged_to = fresh.select(place.max()).item()

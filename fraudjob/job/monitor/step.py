@@ -5,12 +5,13 @@ from datetime import date, timedelta
 
 import polars as pl
 
-from fraudjob.columns import FLAG, TIME
+from fraudjob.columns import ALERT, TIME
 from fraudjob.findings import Finding, verdict_of, worst_first
 from fraudjob.job.context import Run, wall_clock
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.monitor.label_coverage import review_labels
 from fraudjob.job.monitor.matured import judge_results, results_start
+from fraudjob.job.policy.in_force import cutoffs
 from fraudjob.monitor.alerts import check_alerts, check_promised_alert_rate
 from fraudjob.monitor.drift import check_drift
 from fraudjob.monitor.files.arrival import merge_tallies, sum_counts
@@ -18,12 +19,14 @@ from fraudjob.monitor.files.rhythm import check_silence
 from fraudjob.monitor.files.volume import usual_rows
 from fraudjob.monitor.lasting import retrain_reason, update_state
 from fraudjob.monitor.reference import merge_counts
+from fraudjob.monitor.rules import check_rule_hits, measure_rules
 from fraudjob.settings import Settings
 from fraudjob.store.ledger import Store
 from fraudjob.store.records.files import FileRecord
 from fraudjob.store.records.monitoring import Counts, MonitorState, Tally
 from fraudjob.summary.monitor import Day, Drift, Health, Usual
 from fraudjob.times import local_time
+from fraudjob.wording import score
 
 _RECENT_FILES, _FILES_FOR_ALERT_RATE, _MOST_DAYS = 60, 14, 60
 _AFTER_A_GAP = timedelta(days=3)
@@ -41,6 +44,9 @@ def monitor(run: Run, data: Dataset) -> Health:
         scores = data.issued(results_start(data))
         performance, judged_to, outcomes = judge_results(data, scores, files, before.judged_to)
         findings += outcomes
+    scorings = [each for file in files[-_RECENT_FILES:] for each in file.outputs.scorings]
+    fresh = [each for file in files for each in file.outputs.scorings if not each.reported]
+    run.findings += check_rule_hits(settings.rules, fresh, [s for s in scorings if s.reported])
     now, findings = update_state(
         before, number, settings.local(data.clock), drift, findings, judged_to
     )
@@ -58,6 +64,7 @@ def monitor(run: Run, data: Dataset) -> Health:
         usual_alert_rate=usual_alert_rate,
         drift=drift,
         performance=performance,
+        rules=measure_rules(fresh, scores, settings, settings.local(data.clock)),
         history=_chart_points([tally for _, tally in recent], scores, now, settings),
         retrain_reason=retrain_reason(now, findings),
         findings=worst_first(findings),
@@ -95,6 +102,10 @@ def _judge_new_scores(
     # The promise is of weighted rows where there are weights, and the counts are not.
     if not alerts and not settings.columns.weight:
         alerts = check_promised_alert_rate(reference, counts, store.cards[version].alert_rate)
+    own = store.cards[version].threshold
+    if cutoffs(store, version).in_force(settings.decision).threshold != own:
+        note = f" Alerts are counted here at the model's own threshold, {score(own)}."
+        usual, alerts = None, [each.replace(message=each.message + note) for each in alerts]
     # A moved feature explains a surge, and a surge explains moved scores.
     causes = [finding for finding in findings if finding.kind != "score_drift"]
     return drift, usual, [*causes, *alerts, *(f for f in findings if f not in causes)]
@@ -134,7 +145,7 @@ def _chart_points(
     rates, psi = {}, {point(day): value for day, value in state.psi.items()}
     if scores is not None and TIME in scores:
         when = local_time(settings.timezone).dt.truncate(settings.traits.step).dt.date()
-        for day, size, rate in scores.group_by(when).agg(pl.len(), pl.mean(FLAG)).iter_rows():
+        for day, size, rate in scores.group_by(when).agg(pl.len(), pl.mean(ALERT)).iter_rows():
             rows[day], rates[day] = max(rows.get(day, 0), size), rate
     shown = sorted(rows)[-_MOST_DAYS:]
     return [Day(day=at, rows=rows[at], alert_rate=rates.get(at), psi=psi.get(at)) for at in shown]

@@ -23,12 +23,19 @@ def libraries() -> dict[str, str]:
 
 
 def shown_settings(settings: Settings) -> dict[str, Any]:
-    """Return all the settings, but for any login or signature in a URL."""
+    """Return all the settings, but for a URL's login or signature, and the rules' conditions.
+
+    A condition may name customers.
+    """
 
     def masked(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: masked(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [masked(each) for each in value]
         return mask_secrets(value) if isinstance(value, str) else value
 
-    shown: dict[str, Any] = masked(settings.model_dump(mode="json"))
+    shown: dict[str, Any] = masked(
+        settings.model_dump(mode="json", exclude={"rules": {"__all__": {"when", "reason"}}})
+    )
     return shown

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fraudjob.disk import replacing, replacing_privately, write_whole
+from fraudjob.job.admin.log import THE_JOB, record
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.profile.step import TrainingProfile
@@ -15,16 +16,21 @@ from fraudjob.store.ledger import Store
 from fraudjob.store.records.runs import RunEntry
 from fraudjob.store.tables import QueuedMail
 from fraudjob.summary.monitor import Health
+from fraudjob.summary.policy import Shadow
 from fraudjob.summary.run import Summary
 
 _RUNS_LISTED = 400
 
 
 def report(
-    run: Run, data: Dataset, health: Health | None, training: TrainingProfile | None
+    run: Run,
+    data: Dataset,
+    health: Health | None,
+    training: TrainingProfile | None,
+    shadow: Shadow | None,
 ) -> Summary:
     """Write the run's summary, queue, report and mail."""
-    summary = summarise(run, data, health or Health())
+    summary = summarise(run, data, health or Health(), shadow)
     if training:
         summary = summary.replace(profile=training.full, deep_profile=training.deep_path)
     return _finish(run, summary, data.settings)
@@ -64,10 +70,25 @@ def _finish(run: Run, summary: Summary, settings: Settings) -> Summary:
     with store.transaction():
         for file in files_to_report(store) if summary.files else ():
             store.files.save(lifecycle.mark_reported(file))
+        _log_holds(store, summary)
         run.save(entry=entry, lasting=[*filter(None, map(lasting_cause, summary.findings))])
         if email.host:
             store.outbox.save(QueuedMail(summary.run, message, email.recipients(summary.verdict)))
     return summary
+
+
+def _log_holds(store: Store, summary: Summary) -> None:
+    """Log the files that this run held or refused, and the holds that it lifted."""
+    causes = {
+        each.file: each.message for each in reversed(summary.findings) if each.level == "held"
+    }
+    for file in summary.files:
+        if file.status in ("held", "refused") and not file.earlier:
+            record(
+                store, "hold", f"{file.name} is {file.status}", THE_JOB, causes.get(file.name, "")
+            )
+    for finding in (each for each in summary.findings if each.kind == "hold_lifted"):
+        record(store, "hold", "A hold is lifted", THE_JOB, finding.message)
 
 
 def write_summary(run: Run, summary: Summary) -> None:
@@ -85,7 +106,7 @@ def write_index(store: Store, settings: Settings) -> None:
         # The page in state/ is never rewritten, so only this copy can tell of a later promotion.
         if version == store.champion.get() or not (out / link).exists():
             card = store.cards[version]
-            by_hand = card.outcome == "rejected" and version in used
+            by_hand = card.outcome in ("rejected", "waiting") and version in used
             if by_hand or not (out / link).exists():
                 page = render_card(
                     card, settings.name, settings.kind, by_hand=by_hand, index="../index.html"

@@ -5,25 +5,30 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
+from fraudjob.columns import CAP
 from fraudjob.findings import Finding, FindingKind, news_first, verdict_of
 from fraudjob.intake.writing import table_writer
 from fraudjob.job.admin.status import account_of
 from fraudjob.job.context import Run, wall_clock
 from fraudjob.job.dataset import Dataset
+from fraudjob.job.policy.in_force import card_in_force
 from fraudjob.job.report.audit import libraries, shown_settings
+from fraudjob.job.score.scorer import ADDED
 from fraudjob.job.train.due import next_retrain
+from fraudjob.policy.incumbent import order_findings
 from fraudjob.settings import Settings
 from fraudjob.store import lifecycle, parts
 from fraudjob.store.ledger import Store
 from fraudjob.store.records.files import FileRecord
 from fraudjob.summary.monitor import Health
+from fraudjob.summary.policy import Shadow
 from fraudjob.summary.run import Queue, ReportedCard, Summary
 
 # A model that is unfit explains odd alerts, so these come before the findings on scores.
 _UNFIT: set[FindingKind] = {"few_training_rows", "near_chance", "overfitted", "miscalibrated"}
 _LASTING: set[FindingKind] = {
     *_UNFIT, "settings_not_in_force", "no_file", "labels_late", "labels_unread", "labels_missing",
-    "absent_column", "cannot_train", "damaged",
+    "absent_column", "cannot_train", "damaged", "incumbent_order", "awaits_sign_off",
 }  # fmt: skip
 
 
@@ -67,7 +72,7 @@ def bare_summary(run: Run, data: Dataset, findings: Sequence[Finding]) -> Summar
     )
 
 
-def summarise(run: Run, data: Dataset, health: Health) -> Summary:
+def summarise(run: Run, data: Dataset, health: Health, shadow: Shadow | None) -> Summary:
     """Return the whole summary: files, queue, labels, models and health."""
     store, settings, record, files = (
         data.store,
@@ -82,17 +87,22 @@ def summarise(run: Run, data: Dataset, health: Health) -> Summary:
     findings += [*health.findings, *run.findings, *_still_refused(store), *record.findings]
 
     def card(version: int | None) -> ReportedCard | None:
-        found = store.cards.get(version)
-        return ReportedCard(**dict(found), trained=version == record.trained) if found else None
+        if not version:
+            return None
+        return ReportedCard(**dict(card_in_force(data, version)), trained=version == record.trained)
 
+    if model := card(champion := store.champion.get()):
+        model = model.replace(waiting=data.waiting(), rolled_back=store.rolled_back.get())
+        findings += order_findings(model.test.incumbent, "columns.incumbent_order")
     scorings = [each for file in files for each in file.outputs.scorings if not each.reported]
     return bare_summary(run, data, findings).replace(
         files=[account_of(f, settings).replace(profile=store.briefs.get(f.number)) for f in files],
         queue=_write_queue(run, files, settings) if scorings else None,
         labels=store.label_coverage.get(),
-        model=card(champion := store.champion.get()),
+        model=model,
         scored_with=scorings[-1].model if scorings else None,
         challenger=card(record.trained) if record.trained != champion else None,
+        shadow=shadow,
         next_retrain=next_retrain(store, settings),
         health=health,
     )
@@ -129,7 +139,8 @@ def _write_queue(run: Run, files: Sequence[FileRecord], settings: Settings) -> Q
         sheets = [sheet.cast({pl.Datetime: pl.String, pl.Date: pl.String}) for sheet in sheets]
     rows, priced = pl.concat(sheets, how="diagonal_relaxed"), settings.columns.amount
     with table_writer(run.job_dir / run.out("queue.csv"), settings.scores.group) as write:
-        write(rows.sort("score", descending=True, maintain_order=True))
+        added = pl.selectors.by_name(ADDED, require_all=False)
+        write(rows.select(~added, added).sort("score", descending=True, maintain_order=True))
     reasons = sum((Counter(scoring.reasons) for scoring in scorings), Counter[str]())
     return Queue(
         scored=sum(scoring.rows for scoring in scorings),
@@ -138,4 +149,7 @@ def _write_queue(run: Run, files: Sequence[FileRecord], settings: Settings) -> Q
         expected_loss=sum(scoring.expected_loss or 0 for scoring in scorings) if priced else None,
         path=run.out("queue.csv"),
         reasons=dict(reasons.most_common(10)),
+        by_rules=rows.filter(pl.col("rule") != CAP).height if "rule" in rows else 0,
+        blocked=sum(scoring.blocked for scoring in scorings),
+        capped=sum(scoring.capped for scoring in scorings),
     )

@@ -1,29 +1,47 @@
 """Where a row is scored: features, then the model, then the decision, then the reasons."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fraudjob.columns import FLAG, ID, LINE, SCORE, TIME, kept
+from fraudjob.columns import ALERT, FLAG, ID, LINE, ROW, RULE, SCORE, TIME, kept
 from fraudjob.features.encoding import Matrix
 from fraudjob.features.family import Rows
 from fraudjob.features.history import History
 from fraudjob.features.registry import compute, row_columns
 from fraudjob.features.related.table import Tables
+from fraudjob.job.dataset import Dataset
+from fraudjob.job.entity_history import scoring_history
+from fraudjob.job.policy.in_force import cutoffs
+from fraudjob.job.policy.rulebook import Rulebook
 from fraudjob.model.model import Model
 from fraudjob.model.reasons import FACTOR, REASONS, reasons
-from fraudjob.policy.decision import Policy, decide
+from fraudjob.policy.decision import Policy, band, decide, decision_word, expected_loss
+from fraudjob.policy.rules import first_match, matches
 from fraudjob.settings import Settings
 from fraudjob.store import parts
+from fraudjob.store.records.spec import ModelSpec
 
-_OURS = {"score", "flag", "band", "expected_loss", "model", "source_row", "source_file", *REASONS}
+ADDED = ["decision", "rule"]  # these follow the columns that score files and queues first had
+_OURS = {"score", "flag", "band", "expected_loss", "model", "source_row", "source_file"}
+_OURS |= {*REASONS, *ADDED}
+
+
+class Decided(NamedTuple):
+    rows: pl.DataFrame  # with every column that was needed, blank where the file lacked it
+    values: pl.DataFrame  # of the features
+    x: Matrix
+    score: pl.Series
+    decided: pl.DataFrame  # ALERT, RULE, FLAG and REVIEWED
+    matched: pl.DataFrame  # a column for each rule
 
 
 class ScoredRows(NamedTuple):
     sheet: pl.DataFrame  # as the score file has it
-    monitored: pl.DataFrame  # what drift is counted on: the features, TIME, SCORE and FLAG
+    made: Decided
     factors: pl.Series  # of each row's first reason
 
 
@@ -34,14 +52,22 @@ class Scorer:
     model: Model
     version: int
     settings: Settings
+    policy: Policy
+    rulebook: Rulebook
     history: History | None = None
     tables: Tables = field(default_factory=dict, kw_only=True)
 
-    def score(self, rows: pl.DataFrame) -> ScoredRows:
-        """Score typed rows, each of which has its ROW."""
-        spec, amount = self.model.spec, self.settings.columns.amount
+    @property
+    def spec(self) -> ModelSpec:
+        """The model's spec, with the features that only the rules read after its own."""
+        return _with_rules(self.model.spec, self.rulebook)
+
+    def decide(self, rows: pl.DataFrame, over_cap: pl.Series | None = None) -> Decided:
+        """Score and decide typed rows, each of which has its ROW. Those in `over_cap` are cut."""
+        spec, amount = self.spec, self.settings.columns.amount
         needed = [*row_columns(spec.features), *filter(None, [amount])]
-        absent = parts.dtypes({*needed} - {*rows.columns}, {amount or "": "number", **spec.types})
+        types = {**self.rulebook.types, amount or "": "number", **spec.types}
+        absent = parts.dtypes({*needed, *self.rulebook.columns} - {*rows.columns}, types)
         rows = rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in absent.items())
 
         values = compute(
@@ -49,20 +75,33 @@ class Scorer:
         )
         x = self.model.matrix(values)
         score = pl.Series("score", self.model.probability(x))
-        decided = decide(
-            Policy(spec.threshold, spec.bands), score, rows[amount] if amount else None
+        readable = rows.with_columns(
+            *(values[each.name] for each in self.rulebook.features), score.alias(SCORE)
         )
-        explained = self._reasons(values, x, decided["flag"].to_numpy() == 1)
+        matched = matches(self.policy.rules, readable, self.settings.timezone)
+        rule = first_match(matched) if self.policy.rules else None
+        cut = None if over_cap is None else rows[ROW].is_in(over_cap.implode())
+        return Decided(rows, values, x, score, decide(self.policy, score, rule, cut), matched)
 
+    def score(self, rows: pl.DataFrame, over_cap: pl.Series | None = None) -> ScoredRows:
+        """Decide the rows, and write them up as the score file has them."""
+        made, amount = self.decide(rows, over_cap), self.settings.columns.amount
+        rows, score, decided = made.rows, made.score, made.decided
+        # The model's reasons would mislead on a row that only a rule has flagged.
+        explained = self._reasons(made.values, made.x, (decided[ALERT] & decided[FLAG]).to_numpy())
         sheet = rows.select(
             *copied_columns(rows, self.settings),
             score,
-            *decided,
+            decided[FLAG].cast(pl.Int8).alias("flag"),
+            band(self.policy, score).alias("band"),
+            *([expected_loss(score, rows[amount]).alias("expected_loss")] if amount else []),
             *explained.select(REASONS),
             model=pl.lit(self.version, pl.Int32),
             source_row=LINE,
+            decision=decision_word(self.policy.kind, decided),
+            rule=decided[RULE],
         )
-        return ScoredRows(sheet, monitored(rows, values, score, decided["flag"]), explained[FACTOR])
+        return ScoredRows(sheet, made, explained[FACTOR])
 
     def _reasons(self, values: pl.DataFrame, x: Matrix, flagged: np.ndarray) -> pl.DataFrame:
         wanted = self.settings.scores.reasons
@@ -72,12 +111,35 @@ class Scorer:
         return found.select(pl.all().gather(places))
 
 
+def _with_rules(spec: ModelSpec, rulebook: Rulebook) -> ModelSpec:
+    own = {each.name for each in spec.features}
+    more = [each for each in rulebook.features if each.name not in own]
+    return spec.replace(features=[*spec.features, *more])
+
+
+def scorer_without_history(data: Dataset, version: int, rulebook: Rulebook) -> Scorer:
+    """Return a stored model under today's policy. Raise UsageError if it cannot score."""
+    model, settings = data.usable_model(version), data.settings
+    cutoff = cutoffs(data.store, version).in_force(settings.decision)
+    policy = Policy(cutoff.threshold, cutoff.bands, settings.traits, rulebook.rules)
+    return Scorer(model, version, settings, policy, rulebook, tables=data.tables)
+
+
+def scorer_for(data: Dataset, version: int, rulebook: Rulebook, since: datetime | None) -> Scorer:
+    """Return a scorer with the history that stored rows from `since` on need."""
+    scorer = scorer_without_history(data, version, rulebook)
+    return replace(scorer, history=scoring_history(data, scorer.spec, since))
+
+
 def monitored(
-    rows: pl.DataFrame, values: pl.DataFrame, score: pl.Series, flag: pl.Series
+    spec: ModelSpec, rows: pl.DataFrame, values: pl.DataFrame, score: pl.Series
 ) -> pl.DataFrame:
-    """Return the frame that drift is counted on, at training and at scoring alike."""
+    """Return the frame that drift is counted on, at training and at scoring alike.
+
+    Its FLAG goes by the model's own threshold, so that no change of policy passes for a surge.
+    """
     times = [rows[TIME]] if TIME in rows.columns and not rows[TIME].has_nulls() else []
-    return values.with_columns(*times, score.alias(SCORE), flag.cast(pl.Boolean).alias(FLAG))
+    return values.with_columns(*times, score.alias(SCORE), (score >= spec.threshold).alias(FLAG))
 
 
 def copied_columns(rows: pl.DataFrame, settings: Settings) -> list[pl.Expr]:

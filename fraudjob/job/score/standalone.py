@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from fraudjob import intake
-from fraudjob.columns import LINE, ROW, TIME
+from fraudjob.columns import ID, LINE, ROW, TIME
 from fraudjob.errors import FileRefused, FraudjobError, UsageError
 from fraudjob.features.registry import uses_history
 from fraudjob.findings import Finding
@@ -19,7 +19,9 @@ from fraudjob.job.admin.actions import version_number
 from fraudjob.job.context import open_job
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.entity_history import columns_read, scoring_history
-from fraudjob.job.score.scorer import Scorer
+from fraudjob.job.policy.in_force import cutoffs
+from fraudjob.job.policy.rulebook import load_rulebook
+from fraudjob.job.score.scorer import Scorer, scorer_without_history
 from fraudjob.job.tables.rescoring import with_tables_as_known
 from fraudjob.monitor.files.checks import check_alone, check_rejects
 from fraudjob.privacy import mask
@@ -43,6 +45,7 @@ def score_frame(job_dir: Path, frame: Any, version: int | str | None) -> pl.Data
         if batch.rejects.height:
             line, column, cause = batch.rejects.row(0)
             raise FileRefused(mask(f'The frame, row {line}, column "{column}": {cause}.'))
+        _check_columns_of_rules(scorer, batch.header)
         rows = batch.rows.with_columns(_OWN_ROW)
         seen = Arrival(
             name="the frame", header=batch.header, rows=len(rows), unreadable=batch.unreadable
@@ -63,10 +66,11 @@ def score_file(
 
         def batches(settings: Settings) -> Iterator[intake.Batch]:
             for batch in intake.read_rows(path, path.name, settings, store.schema.get()):
+                _check_columns_of_rules(scorer, batch.header)
                 yield replace(batch, rows=batch.rows.with_columns(_OWN_ROW))
 
-        if uses_history(scorer.model.spec.features):
-            read = {"features": columns_read(scorer.model.spec), "keep": []}
+        if uses_history(scorer.spec.features):
+            read = {"features": columns_read(scorer.spec), "keep": []}
             narrow = batches(data.settings.replace(columns=read))
             scorer = _with_history(data, scorer, pl.concat(each.rows for each in narrow))
         scored, flagged, lost, unreadable = 0, 0, [], dict[str, tuple[int, int]]()
@@ -86,7 +90,8 @@ def score_file(
                 with table_writer(listed, settings.scores.group) as write_rejects:
                     write_rejects(rejects)
                 _refuse_or_warn([check_rejects(seen, rejects, str(listed), settings)])
-        shares = percent(flagged / max(scored, 1)), percent(store.cards[scorer.version].alert_rate)
+        usual = cutoffs(store, scorer.version).in_force(settings.decision).alert_rate
+        shares = percent(flagged / max(scored, 1)), percent(usual)
         log.info("v%d flagged %s of the rows; %s is usual.", scorer.version, *shares)
     with path.open("rb") as source:
         sha256 = hashlib.file_digest(source, "sha256").hexdigest()
@@ -102,7 +107,16 @@ def _scorer(data: Dataset, version: int | str | None) -> Scorer:
             "The job has no model yet. `fraudjob run` trains one from labelled rows."
         )
     number = version_number(data.store, version)
-    return Scorer(data.usable_model(number), number, data.settings, tables=data.tables)
+    return scorer_without_history(data, number, load_rulebook(data))
+
+
+def _check_columns_of_rules(scorer: Scorer, header: list[str]) -> None:
+    """Refuse rows that lack a column which a rule reads, since it would let them all through."""
+    roles = scorer.settings.columns
+    for rule in scorer.policy.rules:
+        for column in {*rule.columns} & {*scorer.rulebook.columns} - {TIME}:
+            if not intake.find_name(name := str(roles.id) if column == ID else column, header):
+                raise FileRefused(mask(f'The rule "{rule.name}" needs the column "{name}".'))
 
 
 def _refuse_or_warn(findings: list[Finding]) -> None:
@@ -114,7 +128,7 @@ def _refuse_or_warn(findings: list[Finding]) -> None:
 
 def _with_history(data: Dataset, scorer: Scorer, rows: pl.DataFrame) -> Scorer:
     """Give the scorer the job's stored history, with these rows added to it."""
-    if not uses_history(scorer.model.spec.features):
+    if not uses_history(scorer.spec.features):
         return scorer
     since = rows.select(pl.min(TIME)).item() or data.clock
-    return replace(scorer, history=scoring_history(data, scorer.model.spec, since, rows))
+    return replace(scorer, history=scoring_history(data, scorer.spec, since, rows))

@@ -7,15 +7,31 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fraudjob.columns import FLAG, LABEL, LINE, MODEL, ROW, SCORE, TIME
+from fraudjob.columns import (
+    ALERT,
+    CAP,
+    FLAG,
+    LABEL,
+    LINE,
+    MODEL,
+    REVIEWED,
+    ROW,
+    RULE,
+    SCORE,
+    SHADOW_FLAG,
+    SHADOW_MODEL,
+    SHADOW_SCORE,
+    TIME,
+)
 from fraudjob.connectors import sources
 from fraudjob.errors import explain, is_the_files
 from fraudjob.findings import Finding, command_on
 from fraudjob.intake.writing import table_writer
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset
-from fraudjob.job.entity_history import scoring_history
-from fraudjob.job.score.scorer import Scorer, copied_columns
+from fraudjob.job.policy.rulebook import Rulebook
+from fraudjob.job.score.cap import rows_over_cap
+from fraudjob.job.score.scorer import Scorer, copied_columns, monitored, scorer_for
 from fraudjob.levels import LevelNamer
 from fraudjob.monitor.anomaly import anomaly_rank
 from fraudjob.monitor.reference import count, merge_counts
@@ -27,6 +43,7 @@ from fraudjob.store import lifecycle, parts
 from fraudjob.store.folder import StateFolder
 from fraudjob.store.records.files import FileRecord, Scoring
 from fraudjob.store.records.monitoring import Counts, Reference
+from fraudjob.store.records.policy import RuleCount
 from fraudjob.times import STAMP
 
 _RANKED_FILES = 10  # the latest of a run; each costs a forest of its own
@@ -38,9 +55,23 @@ class _Part(NamedTuple):
     counts: Counts  # for drift
     factors: list[str]  # of the flagged rows
     value: float  # of the flagged rows
+    matches: Counter[str]  # rows by each rule that matched them
+    deciders: Counter[str]  # rows by the rule that decided them, or by CAP
+    blocked: int
 
 
-def score(run: Run, data: Dataset, parallel_map: ParallelMap) -> None:
+class _Work(NamedTuple):
+    """What the scoring of any part needs."""
+
+    scorer: Scorer
+    shadow: Scorer | None  # of the model that waits for sign-off
+    over_cap: pl.Series | None
+    reference: Reference
+    namer: LevelNamer
+    folder: StateFolder
+
+
+def score(run: Run, data: Dataset, rules: Rulebook, parallel_map: ParallelMap) -> None:
     """Score the waiting files with the champion or, while there is none, rank their odd rows."""
     store, model, version = data.store, data.champion(), data.store.champion.get()
     if model is None or version is None:
@@ -52,15 +83,22 @@ def score(run: Run, data: Dataset, parallel_map: ParallelMap) -> None:
         for file in store.files.pending():
             if len(skipped[file.number]) >= file.contents.accepted:
                 store.files.save(lifecycle.finish(file))
-    pending, history = store.files.pending(), None
-    if pending:
-        since = min(filter(None, (file.contents.start for file in pending)), default=None)
-        history = scoring_history(data, model.spec, since)
-    scorer = Scorer(model, version, data.settings, history, tables=data.tables)
+    if not (pending := store.files.pending()):
+        return
+    since = min(filter(None, (file.contents.start for file in pending)), default=None)
+    scorer, waiting = scorer_for(data, version, rules, since), data.waiting()
+    work = _Work(
+        scorer,
+        scorer_for(data, waiting, rules, since) if waiting else None,
+        rows_over_cap(store, scorer, pending, skipped, parallel_map),
+        store.drift_references[version],
+        data.namer,
+        store.folder,
+    )
     for file in track(pending, "Scoring"):
         try:
             with store.files.counting_crashes(file):
-                _score_file(run, scorer, file, skipped[file.number], parallel_map)
+                _score_file(run, work, file, skipped[file.number], parallel_map)
         except Exception as error:
             if not is_the_files(error):
                 raise
@@ -87,22 +125,22 @@ def _skipped(data: Dataset, files: list[FileRecord]) -> dict[int, pl.Series]:
 
 
 def _score_file(
-    run: Run, scorer: Scorer, file: FileRecord, skipped: pl.Series, parallel_map: ParallelMap
+    run: Run, work: _Work, file: FileRecord, skipped: pl.Series, parallel_map: ParallelMap
 ) -> None:
-    store, settings = run.store, scorer.settings
+    store, scorer, settings = run.store, work.scorer, work.scorer.settings
     path = file.outputs.scores_to or run.output_for(file, "scores", settings.scores.format)
     file = store.files.save(file.replace(outputs={"scores_to": path}))
     parts.clear_unfinished_scores(store.folder, file)
-    reference = store.drift_references[scorer.version]
-    namer = LevelNamer.of(store.schema.get(), settings.columns.entities)
-    work = partial(_score_part, scorer, reference, namer, store.folder, file, skipped)
-    results, done = parallel_map(work, range(file.contents.parts), threads=2), list[_Part]()
+    one_part = partial(_score_part, work, file, skipped)
+    results, done = parallel_map(one_part, range(file.contents.parts), threads=2), list[_Part]()
     with table_writer(run.job_dir / path, settings.scores.group) as write:
         for part in filter(None, track(results, "Scoring rows", file.contents.parts)):
             write(part.sheet)
             done.append(part._replace(sheet=part.sheet.filter(flag=1)))
     queue, counts = pl.concat(part.sheet for part in done), merge_counts(p.counts for p in done)
     parts.write_flagged(store.folder, file, queue)
+    deciders = sum((part.deciders for part in done), Counter[str]())
+    matched = sum((part.matches for part in done), Counter[str]())
     scoring = Scoring(
         path=path,
         model=scorer.version,
@@ -111,6 +149,13 @@ def _score_file(
         value=sum(part.value for part in done) if settings.columns.amount else None,
         expected_loss=queue["expected_loss"].sum() if settings.columns.amount else None,
         reasons=Counter(factor for part in done for factor in part.factors),
+        rules={
+            rule.name: RuleCount(matches=matched[rule.name], hits=deciders[rule.name])
+            for rule in scorer.policy.rules
+        },
+        blocked=sum(part.blocked for part in done),
+        capped=deciders[CAP],
+        shadow=work.shadow and work.shadow.version,
     )
     with store.transaction():
         # Rows from the start of history have no past yet, which would pass for drift.
@@ -121,26 +166,31 @@ def _score_file(
     log.info("%s", f"Scored {mask(file.name)}: {counts.rows:,} rows, {queue.height:,} flagged.")
 
 
-def _score_part(
-    scorer: Scorer,
-    reference: Reference,
-    namer: LevelNamer,
-    folder: StateFolder,
-    file: FileRecord,
-    skipped: pl.Series,
-    part: int,
-) -> _Part | None:
-    rows = parts.read_rows(folder, file, part)
-    rows = rows.filter(~pl.col(ROW).is_in(skipped.implode())) if len(skipped) else rows
+def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) -> _Part | None:
+    rows, scorer = parts.read_rows(work.folder, file, part, without=skipped), work.scorer
     if rows.is_empty():
         return None
-    sheet, monitored, factors = scorer.score(rows)
-    issued = monitored.select(SCORE, FLAG, sheet["model"].alias(MODEL), rows[ROW])
-    parts.write_scores(folder, file, part, issued)
-    amount = scorer.settings.columns.amount or ""
-    value = float(rows[amount].filter(issued[FLAG]).sum()) if amount in rows else 0
-    counts = count(reference, monitored, rows, namer)
-    return _Part(sheet, counts, [*factors.filter(issued[FLAG]).drop_nulls()], value)
+    sheet, made, factors = scorer.score(rows, work.over_cap)
+    decided, flag = made.decided, made.decided[FLAG]
+    issued = [made.score.alias(SCORE), flag, sheet["model"].alias(MODEL), rows[ROW]]
+    if scorer.policy.rules or work.over_cap is not None:
+        issued += decided.drop(FLAG).get_columns()
+    if work.shadow:
+        other = work.shadow.decide(rows)
+        issued += [other.score.alias(SHADOW_SCORE), other.decided[FLAG].alias(SHADOW_FLAG)]
+        issued.append(pl.repeat(work.shadow.version, len(rows), eager=True).alias(SHADOW_MODEL))
+    parts.write_scores(work.folder, file, part, pl.DataFrame(issued))
+    amount, ruled = scorer.settings.columns.amount or "", decided.drop_nulls(RULE)
+    seen = monitored(scorer.model.spec, rows, made.values, made.score)
+    return _Part(
+        sheet,
+        count(work.reference, seen, rows, work.namer),
+        [*factors.filter(flag & decided[ALERT]).drop_nulls()],
+        float(rows[amount].filter(flag).sum()) if amount in rows else 0,
+        Counter({each.name: int(each.sum()) for each in made.matched}),
+        Counter(dict(ruled[RULE].value_counts().iter_rows())),
+        ruled.filter(FLAG, ~pl.col(REVIEWED), pl.col(RULE) != CAP).height,
+    )
 
 
 def _rank_anomalies(run: Run, data: Dataset, file: FileRecord) -> None:

@@ -19,7 +19,8 @@ def with_tables_as_known(data: Dataset, scorer: Scorer, rows: pl.DataFrame) -> S
 
     Rows that lack a key are refused, and a warning is logged if unusually many find no match.
     """
-    used = {table_of(scorer.tables, column).name for column in scorer.model.spec.table_types}
+    in_rules = [column for feature in scorer.rulebook.features for column in feature.joins]
+    used = {table_of(scorer.tables, each).name for each in [*scorer.spec.table_types, *in_rules]}
     twins = _twins(data, rows) if used and ID in rows.columns else None
     tables = {name: replace(scorer.tables[name], twins=twins) for name in used}
     for table in tables.values():

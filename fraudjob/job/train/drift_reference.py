@@ -58,7 +58,7 @@ def drift_reference(
     # The latest rows may have other values already, of which the model has learnt nothing.
     first = training.fetch(training.rows.head(1), constant)
     values = values.with_columns(pl.lit(first[name]).first() for name in constant)
-    frame = monitored(rows, values, score, score >= spec.threshold)
+    frame = monitored(spec, rows, values, score)
     return build_reference(frame, features, rows, namer)
 
 

@@ -5,7 +5,7 @@ import json
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from fraudjob.settings import Settings
+from fraudjob.settings import FILE_NAME, Settings
 from fraudjob.store.ledger import Store
 from fraudjob.store.records.runs import TrainedWith, TrainingAttempt
 
@@ -23,9 +23,31 @@ def _recipe(settings: Settings) -> dict[str, Any]:
     ]
     return ({"tables": tables} if tables else {}) | settings.model_dump(
         mode="json",
-        include={"kind", "timezone", "columns", "labels", "features", "training", "decision"},
-        exclude={"training": {"retrain"}, "columns": {"keep", "segments"}, "labels": {"ended"}},
+        include={"kind", "timezone", "columns", "labels", "features", "training"},
+        exclude={
+            "training": {"retrain", "promote"},
+            "columns": {"keep", "segments", "incumbent_order"},
+            "labels": {"ended"},
+        },
         exclude_defaults=True,
+    )
+
+
+def _latest_recipe(store: Store, settings: Settings) -> dict[str, Any]:
+    """Return the recipe in the form that the latest model's fingerprint was taken of.
+
+    In format 1 that held [decision]. A change to it that such a model can follow counts as none.
+    """
+    version, recipe = store.cards.last_number(), _recipe(settings)
+    trained = store.policies.get(version)
+    if not trained or trained.validation:
+        return recipe
+    from fraudjob.policy.cutoff import Cutoffs  # `status` need not load NumPy
+
+    offered, decision = Cutoffs(store.cards[version], trained), settings.decision
+    decision = offered.trained_decision if offered.can_follow(decision) else decision
+    return recipe | settings.replace(decision=decision).model_dump(
+        mode="json", include={"decision"}, exclude_defaults=True
     )
 
 
@@ -40,16 +62,26 @@ def settings_not_in_force(store: Store, settings: Settings, version: int) -> lis
     """Return the tables of fraudjob.toml that have changed since this model was trained."""
     if then := store.trained_with.get(version):
         changed = sorted(dict(then.tables.items() ^ trained_with(settings).tables.items()))
-        return [name if name in ("kind", "timezone") else f"[{name}]" for name in changed]
+        return [
+            name if name in ("kind", "timezone", FILE_NAME) else f"[{name}]" for name in changed
+        ]
     last = store.last_attempt.get()  # all that format 1 kept
-    return ["fraudjob.toml"] * bool(last and last.settings != _fingerprint(_recipe(settings)))
+    now = _fingerprint(_latest_recipe(store, settings))
+    return [FILE_NAME] * bool(last and last.settings != now)
+
+
+def keep_champions_settings(store: Store, settings: Settings) -> None:
+    """Record what a champion of format 1 was trained with, before a new attempt hides that."""
+    if (version := store.champion.get()) and not store.trained_with.get(version):
+        unknown = dict.fromkeys(settings_not_in_force(store, settings, version), "")
+        store.trained_with[version] = TrainedWith(tables=trained_with(settings).tables | unknown)
 
 
 def attempt_now(store: Store, settings: Settings, clock: datetime | None) -> TrainingAttempt:
     """Return the fingerprints of the data and settings that a training would have now."""
     files = store.files.history()
     bringing = [f.place.order for f in files if f.contents.statuses or settings.source.labels]
-    recipe, stored = _recipe(settings), store.related.get()
+    recipe, stored = _latest_recipe(store, settings), store.related.get()
     # A model is due once a table that was empty has rows.
     if empty := [
         t.name for t in settings.tables if not (t.name in stored and stored[t.name].accepted)

@@ -37,6 +37,8 @@ def judge(
         outcome, reason = "first", "it is the first model"
     elif contest is None:
         outcome, reason = "untested", "there was no fair way to compare it with the champion"
+    if outcome in ("promoted", "untested") and _needs_a_person(data):
+        outcome = "waiting"
     findings = list(_card_findings(data, card))
     if rate_objection and not rival:
         message = f"Watch v{card.version}'s queue: {rate_objection}."
@@ -54,6 +56,10 @@ def judge(
         files=[file.sha256 for file in data.store.files.history()],
         libraries=libraries(),
     )
+
+
+def _needs_a_person(data: Dataset) -> bool:
+    return data.settings.needs_sign_off or data.store.rolled_back.get() is not None
 
 
 def _contest(data: Dataset, table: TrainingSet, trained: Trained) -> Contest | None:
@@ -119,9 +125,12 @@ def announcement(card: ModelCard, why: str) -> Finding:
             "If you have checked it and want it all the same, promote it.",
             command=f"fraudjob promote {card.version}",
         )
-    message = (
-        f"Model v{card.version} was promoted: {card.outcome_reason}. It was trained because {why}."
-    )
+    did = "may be signed off" if card.outcome == "waiting" else "was promoted"
+    message = f"Model v{card.version} {did}: {card.outcome_reason}. It was trained because {why}."
     if card.outcome == "first":
         message = f"Model v{card.version}, the first, was trained on {card.fitted.rows:,} rows."
-    return Finding(level="info", kind="promoted", message=message)
+    return Finding(
+        level="info",
+        kind="challenger" if card.outcome == "waiting" else "promoted",
+        message=message,
+    )

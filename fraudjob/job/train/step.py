@@ -6,11 +6,14 @@ from typing import Any
 
 from fraudjob.errors import CannotTrain
 from fraudjob.findings import Finding
+from fraudjob.job.admin.actions import make_champion
+from fraudjob.job.admin.log import THE_JOB, record
 from fraudjob.job.context import Run, wall_clock
 from fraudjob.job.dataset import Dataset
+from fraudjob.job.policy.in_force import with_test_figures
 from fraudjob.job.train.card_facts import with_job_facts
 from fraudjob.job.train.drift_reference import drift_reference, recent_rows
-from fraudjob.job.train.due import attempt_now, trained_with, why_due
+from fraudjob.job.train.due import attempt_now, keep_champions_settings, trained_with, why_due
 from fraudjob.job.train.judging import announcement, judge
 from fraudjob.job.train.training_rows import training_set, waiting_rows
 from fraudjob.job.verify.step import verify
@@ -18,9 +21,12 @@ from fraudjob.model import promotion
 from fraudjob.model.training import train
 from fraudjob.model.training_set import TrainingSet
 from fraudjob.parallel import ParallelMap
+from fraudjob.policy.cutoff import Cutoffs
 from fraudjob.progress import track
 from fraudjob.report.pages import render_card
-from fraudjob.store import models
+from fraudjob.store import models, parts
+from fraudjob.store.ledger import Store
+from fraudjob.store.records.card import ModelCard
 from fraudjob.store.records.runs import TrainingAttempt
 from fraudjob.summary.monitor import Health
 
@@ -29,7 +35,8 @@ log = logging.getLogger("fraudjob")
 
 def needs_first_model(run: Run, data: Dataset) -> bool:
     """Return whether there is no model to score with, and this run has not tried to train one."""
-    return data.champion() is None and not run.record.trained
+    awaited = data.waiting() and run.command != "train"
+    return data.champion() is None and not (run.record.trained or awaited)
 
 
 def reason_to_retrain(run: Run, data: Dataset, health: Health | None) -> str | None:
@@ -91,12 +98,16 @@ def retrain(run: Run, data: Dataset, why: str, parallel_map: ParallelMap) -> Non
     if rate_objection and not data.champion() and trained.card.rule != "fixed":
         trained = promotion.with_promised_alert_rate(trained, recent, values)
     card = with_job_facts(judge(data, rows, trained, rate_objection), trained.model.spec, data)
+    card = with_test_figures(Cutoffs(card, trained.policy), trained.test_scores, data)
     outcome = announcement(card, why)
     reference = drift_reference(trained, rows, recent, values, data.namer)
     page = render_card(card, settings.name, settings.kind)
     models.save(store.folder, version, trained.model.spec, trained.model.trees, page)
+    parts.write_test_scores(store.folder, version, trained.test_scores)
     with store.transaction():
+        keep_champions_settings(store, settings)
         store.cards[version], store.drift_references[version] = card, reference
+        store.policies[version] = trained.policy
         store.last_attempt.set(
             _now(data).replace(findings=[outcome] * (card.outcome == "rejected"))
         )
@@ -107,9 +118,20 @@ def retrain(run: Run, data: Dataset, why: str, parallel_map: ParallelMap) -> Non
         for file in () if store.champion.get() else store.files.history():
             history_to = data.labelled().mature_to or wall_clock()
             store.files.save(file.replace(place={"history_to": history_to}))
-        if card.outcome != "rejected":
-            store.champion.set(version)
+        _put_in_place(store, card, why)
     log.info("%s", outcome.message)
+
+
+def _put_in_place(store: Store, card: ModelCard, why: str) -> None:
+    """Make a new model the champion or the one that waits, as its card says, and log that."""
+    version, reason = card.version, f"{card.outcome_reason}; trained because {why}"
+    if card.outcome == "rejected":
+        record(store, "model", f"v{version} was not promoted", THE_JOB, reason)
+    elif card.outcome == "waiting":
+        store.waiting.set(version)
+        record(store, "model", f"v{version} awaits sign-off", THE_JOB, reason)
+    else:
+        make_champion(store, version, THE_JOB, reason)
 
 
 def _now(data: Dataset) -> TrainingAttempt:

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import polars as pl
 
-from fraudjob.columns import FLAG, MODEL, ROW, SCORE
+from fraudjob.columns import ALERT, FLAG, MODEL, REVIEWED, ROW, RULE, SCORE
 from fraudjob.connectors import sources
 from fraudjob.errors import FraudjobError, explain
 from fraudjob.findings import command_on
 from fraudjob.job.context import open_job
 from fraudjob.job.ingest.reread import rebuild
 from fraudjob.job.verify.step import describe
+from fraudjob.kinds import KINDS
 from fraudjob.report.pages import render_card
 from fraudjob.settings import Settings, load_settings
 from fraudjob.store import lifecycle, models, parts
@@ -69,7 +70,7 @@ def _repair(store: Store, settings: Settings) -> Iterator[str]:
         yield _repair_scores(store, store.files.get(number), turn)
     for version in sorted({each.number for each in found if each.what == "model"}):
         names = {each.path.name for each in found if (each.what, each.number) == ("model", version)}
-        yield _repair_model(store, settings, version, only_card=names == {"card.html"})
+        yield from _repair_model(store, settings, version, names)
 
 
 def _repair_originals(store: Store, settings: Settings) -> Iterator[str]:
@@ -128,6 +129,12 @@ def _repair_scores(store: Store, file: FileRecord, turn: int) -> str:
     row = (pl.col("source_row") + file.number * parts.LINES_PER_FILE).alias(ROW)
     issued = sheet.select(row, "score", pl.col("flag") == 1, "model")
     issued.columns = [ROW, SCORE, FLAG, MODEL]
+    if "rule" in sheet:
+        reviews = [kind.decisions["review"] for kind in KINDS.values()]
+        alert, reviewed = pl.col("band").str.ends_with("high"), pl.col("decision").is_in(reviews)
+        issued = issued.hstack(
+            sheet.select(pl.col("rule").alias(RULE), alert.alias(ALERT), reviewed.alias(REVIEWED))
+        )
     before = file.replace(outputs={"scorings": scorings[:turn]})
     parts.clear_unfinished_scores(store.folder, before)
     parts.write_scores(store.folder, before, 0, issued)
@@ -141,12 +148,20 @@ def _repair_scores(store: Store, file: FileRecord, turn: int) -> str:
     return f"The scores of {file.name} were rebuilt from its score file."
 
 
-def _repair_model(store: Store, settings: Settings, version: int, *, only_card: bool) -> str:
-    if only_card:
+def _repair_model(
+    store: Store, settings: Settings, version: int, damaged: set[str]
+) -> Iterator[str]:
+    card, test_scores = store.folder.card(version), store.folder.test_scores(version)
+    if not damaged <= {card.name, test_scores.name}:
+        store.retired_models.set(store.retired_models.get() | {version: "its files are damaged"})
+        successor = " The next run trains its successor." * (version == store.champion.get())
+        yield f"Model v{version} cannot be rebuilt, and is retired.{successor}"
+        return
+    if card.name in damaged:
         page = render_card(store.cards[version], settings.name, settings.kind)
         models.save_card(store.folder, version, page)
-        store.seals.add(store.folder.model(version))
-        return f"The card of v{version} was drawn again."
-    store.retired_models.set(store.retired_models.get() | {version: "its files are damaged"})
-    successor = " The next run trains its successor." * (version == store.champion.get())
-    return f"Model v{version} cannot be rebuilt, and is retired.{successor}"
+        yield f"The card of v{version} was drawn again."
+    if test_scores.name in damaged:
+        test_scores.unlink(missing_ok=True)
+        yield f"The test scores of v{version} are lost. Its card keeps their figures."
+    store.seals.add(store.folder.model(version))

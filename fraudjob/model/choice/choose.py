@@ -66,7 +66,9 @@ def choose_features(
         for role in ("ignore", "protected")
         for name in getattr(roles, role)
     ]
-    barred |= {*roles.ignore, *roles.protected}
+    for name in roles.barred - {*roles.ignore, *roles.protected}:
+        left_out.append(LeftOut(column=name, kind="setting", reason="it is columns.incumbent"))
+    barred |= roles.barred
 
     def allowed(feature: Feature) -> bool:
         if feature.family in ("value", "age", "comparison"):

@@ -6,7 +6,7 @@ from statistics import median
 import polars as pl
 
 from fraudjob.findings import Finding, FindingKind, Level, command_on, worst_first
-from fraudjob.intake import first_reject
+from fraudjob.intake import find_name, first_reject
 from fraudjob.monitor.files.values import Fault, column_faults
 from fraudjob.monitor.files.volume import volume_findings
 from fraudjob.settings import Settings
@@ -137,7 +137,9 @@ def _column_findings(
     damaged = {f.column for f in faults if f.damaging and not (flood and f.crowd)}
     together = sum(shares.get(name, 0) for name in damaged)
     needed = {roles.amount, roles.weight, roles.declined, roles.label, *roles.entities}
-    needed |= {*roles.keep, *roles.segments, *roles.protected}
+    needed |= {*roles.keep, *roles.segments, *roles.protected, roles.incumbent}
+    in_rules = [name for rule in settings.rules for name in rule.names]
+    needed |= {fault.column for fault in faults if find_name(fault.column, in_rules)}
     findings = []
     for fault in faults:
         share = shares.get(fault.column, 0)

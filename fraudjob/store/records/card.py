@@ -47,6 +47,7 @@ class Cut(Record):
     f1: float | None
     matthews: float | None
     value_caught: float | None = None  # share of the positives' amount
+    lines: str = ""  # under [decision], that would put it in force
 
 
 class GainsRow(Record):
@@ -82,6 +83,39 @@ class EntityPrecision(Record):
     precision: float  # mean over days
 
 
+class RowSet(Record):
+    """Some labelled rows, counted by their weights."""
+
+    rows: float
+    positives: float
+    value: float | None = None  # the positives' amounts
+
+
+class Side(Record):
+    """What one of two systems does with the same rows."""
+
+    flagged: RowSet
+    passed: RowSet
+    only: RowSet  # its swap set: the rows that it flags and the other passes
+    roc_auc: float | None = None
+
+
+class HeadToHead(Record):
+    """Two systems that flag equally many of the same rows."""
+
+    rival: Masked
+    order: Masked = ""  # how the rival's values were ranked
+    rows: int
+    blank: int = 0  # more rows, left out since the rival has no value for them
+    share: float  # of the rows that each flags
+    ours: Side
+    theirs: Side
+    gain: Estimate  # in recall, ours less theirs
+    value_gain: Estimate | None = None  # likewise, in the share of the positives' amount
+    auc_gain: Estimate | None = None
+    doubtful_order: bool = False  # another order of its levels would rank far better
+
+
 class Evaluation(Figures):
     """Everything that the decision section shows about one set of labelled scores."""
 
@@ -94,6 +128,9 @@ class Evaluation(Figures):
     curves: Curves | None = None
     cuts: list[Cut] = []
     gains: list[GainsRow] = []
+    top_gains: list[Cut] = []  # of flagging the top 0.1% to 5%
+    trade_off: list[Cut] = []  # of a range of budgets or approval rates
+    incumbent: HeadToHead | None = None
     calibration: list[CalibrationRow] = []
     histogram: ScoreHistogram | None = None
     entity_precision: list[EntityPrecision] = []
@@ -172,7 +209,7 @@ class ModelCard(Record):
     left_out: list[LeftOut]
     features_tried: list[FamilyTried] = []
     contest: Contest | None = None
-    outcome: Literal["first", "promoted", "untested", "rejected"] = "first"
+    outcome: Literal["first", "promoted", "untested", "waiting", "rejected"] = "first"
     outcome_reason: Masked = ""
     findings: list[Finding] = []
     files: list[str] = []  # SHA-256 of each file that was stored by then

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from fraudjob.findings import Finding
 from fraudjob.record import Record
+from fraudjob.store.records.policy import RuleCount
 
 Role = Literal["events", "labels"]
 # store/lifecycle.py says what each means, and which can follow which.
@@ -60,6 +61,10 @@ class Scoring(Record):
     value: float | None = None  # of the flagged rows
     expected_loss: float | None = None
     reasons: dict[str, int] = {}
+    rules: dict[str, RuleCount] = {}  # by name
+    blocked: int = 0  # of the flagged rows, by a rule
+    capped: int = 0  # cases that the cap cut
+    shadow: int | None = None  # the waiting model that also scored the rows
     reported: bool = False
     published: bool = False
     lost: bool = False  # its stored scores were damaged, and could not be rebuilt

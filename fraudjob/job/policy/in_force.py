@@ -1,0 +1,83 @@
+"""A stored model under today's [decision]: its threshold, and its card with the figures of that."""
+
+import polars as pl
+
+from fraudjob.columns import TIME
+from fraudjob.job.dataset import Dataset
+from fraudjob.model.training_set import scored_rows
+from fraudjob.policy.curve import charted_curve, from_curve
+from fraudjob.policy.cutoff import Cutoffs
+from fraudjob.policy.incumbent import against_incumbent
+from fraudjob.policy.thresholds import Scored, cuts
+from fraudjob.settings import Settings
+from fraudjob.store import parts
+from fraudjob.store.ledger import Store
+from fraudjob.store.records.card import HeadToHead, ModelCard
+from fraudjob.store.records.policy import TrainedPolicy
+
+
+def cutoffs(store: Store, version: int) -> Cutoffs:
+    """Return the thresholds that a stored model offers."""
+    return Cutoffs(store.cards[version], store.policies.get(version) or TrainedPolicy())
+
+
+def card_in_force(data: Dataset, version: int) -> ModelCard:
+    """Return a model's card with today's threshold, and what that gives on its test block."""
+    offered, settings = cutoffs(data.store, version), data.settings
+    test = offered.card.test
+    compared = test.incumbent.rival if test.incumbent else None
+    as_trained = offered.trained.validation and settings.decision == offered.trained_decision
+    if as_trained and not (settings.columns.incumbent or compared):
+        return offered.card
+    card = with_test_figures(offered, parts.read_test_scores(data.store.folder, version), data)
+    return card.replace(**offered.in_force(settings.decision)._asdict())
+
+
+def with_test_figures(offered: Cutoffs, scores: pl.DataFrame | None, data: Dataset) -> ModelCard:
+    """Return the card with the figures of every threshold, and of the incumbent, on test `scores`.
+
+    Without them, as for a model of format 1, the figures come from the card's charts.
+    """
+    card, settings, roles = offered.card, data.settings, data.settings.columns
+    decision = (
+        settings.decision if offered.can_follow(settings.decision) else offered.trained_decision
+    )
+    if scores is not None:
+        names = [TIME, roles.amount, *[roles.incumbent, *roles.entities] * bool(roles.incumbent)]
+        scores = data.widen(scores, [*filter(None, names)])
+        test = scored_rows(scores, roles.amount)
+    elif curve := charted_curve(card.test):
+        test = from_curve(curve)
+    else:
+        return card
+    if test.ranked.undefined:
+        return card
+    known = {(cut.rule, cut.threshold): cut for cut in card.test.cuts}
+    measured = [
+        known.get((cut.rule, cut.threshold), cut).replace(chosen=cut.chosen, target=cut.target)
+        for cut in cuts(test, offered.thresholds(decision), decision.rule)
+    ]
+    threshold = next(cut.threshold for cut in measured if cut.chosen)
+    return card.replace(
+        test={
+            "cuts": measured,
+            "trade_off": offered.trade_off(test, decision, by_approval=settings.traits.by_vintage),
+            "incumbent": None if scores is None else _incumbent(scores, test, threshold, settings),
+        }
+    )
+
+
+def _incumbent(
+    rows: pl.DataFrame, test: Scored, threshold: float, settings: Settings
+) -> HeadToHead | None:
+    roles, decision = settings.columns, settings.decision
+    if not roles.incumbent:
+        return None
+    return against_incumbent(
+        test,
+        rows[roles.incumbent],
+        roles.incumbent_order,
+        flagged=test.score >= threshold,
+        share=1 - decision.approval if decision.rule == "approval" else None,
+        entities=[rows[name] for name in roles.entities],
+    )

@@ -1,0 +1,94 @@
+"""Set the model that waits for sign-off beside the champion."""
+
+import numpy as np
+import polars as pl
+
+from fraudjob import columns as c
+from fraudjob.findings import Finding
+from fraudjob.job.context import Run
+from fraudjob.job.dataset import Dataset
+from fraudjob.job.monitor.matured import results_start
+from fraudjob.job.policy.rulebook import Rulebook
+from fraudjob.job.score.scorer import scorer_for
+from fraudjob.model.training_set import scored_rows
+from fraudjob.monitor.results import LEAST_POSITIVES, matured
+from fraudjob.policy.head_to_head import head_to_head
+from fraudjob.store import parts
+from fraudjob.store.records.card import HeadToHead
+from fraudjob.summary.policy import Shadow
+from fraudjob.wording import percent, plural
+
+_PREVIEW_ROWS, _PREVIEW_FILES = 20_000, 7
+
+
+def review_waiting_model(run: Run, data: Dataset, rules: Rulebook) -> Shadow | None:
+    """Say that a model waits, with the decisions that it would change and its results so far."""
+    champion, version = data.store.champion.get(), data.waiting()
+    if not (champion and version):
+        return None
+    command = f"fraudjob promote {version}"
+    if data.champion() is None:
+        message = (
+            f"Nothing is scored until v{version} is signed off, since v{champion} no longer fits "
+            "the settings or is retired. Read the new model's card, then promote it."
+        )
+        kind = {"kind": "awaits_sign_off", "command": command}
+        run.findings.append(Finding(level="attention", message=message, **kind))
+        return None
+    issued = data.issued(results_start(data))
+    shadowed = (
+        issued.filter(pl.col(c.SHADOW_MODEL) > champion) if c.SHADOW_MODEL in issued else None
+    )
+    own = issued.clear() if shadowed is None else shadowed.filter(pl.col(c.SHADOW_MODEL) == version)
+    if own.height:
+        # The cap would cut both models' cases, so they are compared before it.
+        now = own[c.FLAG] | own[c.RULE].eq_missing(c.CAP) if c.RULE in own else own[c.FLAG]
+        then = own[c.SHADOW_FLAG]
+    else:
+        now, then = _preview(data, rules, champion, version)
+    results, versions = (None, []) if shadowed is None else _results(matured(shadowed), data)
+    shadow = Shadow(
+        version=version,
+        champion=champion,
+        command=command,
+        rows=len(now),
+        newly_flagged=int((then & ~now).sum()),
+        no_longer_flagged=int((now & ~then).sum()),
+        matured=results,
+        matured_versions=versions,
+    )
+    changed = percent((shadow.newly_flagged + shadow.no_longer_flagged) / max(shadow.rows, 1))
+    message = (
+        f"Model v{version} awaits sign-off, and would change {changed} of the decisions on "
+        f"{plural(shadow.rows, 'recent row')}. v{champion} decides until a person promotes it."
+    )
+    run.findings.append(
+        Finding(level="info", kind="awaits_sign_off", message=message, command=command)
+    )
+    return shadow
+
+
+def _preview(data: Dataset, rules: Rulebook, *versions: int) -> list[pl.Series]:
+    """Return each model's flags on the latest rows, for one that has scored none in the shadow."""
+    files = [file for file in data.store.files.history("events") if file.contents.accepted]
+    latest = parts.scan(data.store.folder, files[-_PREVIEW_FILES:], [c.ROW, c.TIME])
+    latest = latest.top_k(_PREVIEW_ROWS, by=[c.TIME, c.ROW]).sort(c.ROW)
+    rows = latest.collect()
+    # Rows that the new model has learnt from would flatter it, so they serve only if all are such.
+    trained_to = data.store.cards[max(versions)].trained_to
+    later = rows.filter(pl.col(c.TIME) > trained_to) if trained_to else rows
+    rows = data.widen(later if later.height else rows, [c.ID, *data.types])
+    since = rows.select(pl.min(c.TIME)).item()
+    return [scorer_for(data, each, rules, since).decide(rows).decided[c.FLAG] for each in versions]
+
+
+def _results(rows: pl.DataFrame, data: Dataset) -> tuple[HeadToHead | None, list[int]]:
+    """Compare the waiting models' scores with the champion's, at the champion's own volume."""
+    if rows[c.LABEL].sum() < LEAST_POSITIVES:
+        return None, []
+    roles = data.settings.columns
+    challenger = scored_rows(rows.with_columns(pl.col(c.SHADOW_SCORE).alias(c.SCORE)), roles.amount)
+    share = float(np.average(rows[c.ALERT].to_numpy(), weights=challenger.weight))
+    entities = [rows[name] for name in roles.entities]
+    result = head_to_head(challenger, rows[c.SCORE].alias("champion"), share, entities=entities)
+    return result, rows[c.SHADOW_MODEL].unique().sort().to_list()

@@ -1,0 +1,67 @@
+"""Find the rows that each of the team's rules matches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from fraudjob.columns import SCORE, TIME
+from fraudjob.kinds import Action
+from fraudjob.sql import Expression
+from fraudjob.times import local_time
+
+
+@dataclass(frozen=True)
+class CheckedRule:
+    """A rule whose names have been resolved to the columns of the rows that it will see."""
+
+    name: str
+    action: Action
+    until: date | None = None  # its last day
+    condition: Expression | None = None
+    listed: pl.Series | None = None  # named after the column whose values it holds
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that it reads."""
+        listed = [] if self.listed is None else [self.listed.name]
+        return [*(self.condition.columns if self.condition else ()), *listed]
+
+    @property
+    def reads_score(self) -> bool:
+        return SCORE in self.columns
+
+
+def matches(rules: Sequence[CheckedRule], rows: pl.DataFrame, timezone: str) -> pl.DataFrame:
+    """Return a column for each rule, true where it matches. As in SQL, a blank matches nothing.
+
+    A rule's end goes by each row's own day, so a replay decides as the live run did.
+    """
+    return pl.DataFrame([_matches(rule, rows, timezone).alias(rule.name) for rule in rules])
+
+
+def _matches(rule: CheckedRule, rows: pl.DataFrame, timezone: str) -> pl.Series:
+    tests: list[pl.Expr] = []
+    if rule.condition:
+        cells = rows.select(
+            (local_time(timezone, name) if rows[name].dtype.is_temporal() else pl.col(name)).alias(
+                f"c{at}"
+            )
+            for at, name in enumerate(rule.condition.columns)
+        )
+        found = cells.sql(f"SELECT ({rule.condition.text}) AS found FROM self")["found"]
+        if found.dtype != pl.Boolean:
+            raise ValueError("it must give true or false")
+        tests.append(pl.lit(found))
+    if rule.listed is not None:
+        tests.append(pl.col(rule.listed.name).is_in(rule.listed.implode()))
+    if rule.until and TIME in rows:
+        tests.append((local_time(timezone).dt.date() <= rule.until).fill_null(True))
+    return rows.select(pl.all_horizontal(tests).fill_null(False)).to_series()
+
+
+def first_match(matched: pl.DataFrame) -> pl.Series:
+    """Return the name of the first rule that matches each row, or null."""
+    names = (pl.when(column).then(pl.lit(column.name)) for column in matched)
+    return pl.select(pl.coalesce(names)).to_series()

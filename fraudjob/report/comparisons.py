@@ -1,0 +1,72 @@
+"""Put a comparison of two systems, and results in money, into sentences."""
+
+from fraudjob.record import Estimate
+from fraudjob.store.records.card import HeadToHead, RowSet
+from fraudjob.summary.policy import Money, Shadow
+from fraudjob.terms import Words
+from fraudjob.wording import count, listed, percent, plural
+
+
+def points(share: float) -> str:
+    """Format a difference of two shares.
+
+    >>> points(0.0314), points(-0.2)
+    ('+3.1', '-20.0')
+    """
+    return f"{100 * share:+z.1f}"
+
+
+def points_range(gain: Estimate) -> str:
+    """Format the interval of a difference of two shares."""
+    return f"{points(gain.low)} to {points(gain.high)}"
+
+
+def rate(rows: RowSet) -> str:
+    """Format the share of some rows that is positive."""
+    return percent(rows.positives / rows.rows if rows.rows else None, 1)
+
+
+def versus(result: HeadToHead, words: Words, ours: str = "the model", theirs: str = "") -> str:
+    """Say which of two systems catches more at equal volume, and whether that could be chance."""
+    own, other, gain = result.ours.flagged, result.theirs.flagged, result.gain
+    volume = f"With {percent(result.share)} of {words.rows} flagged by each"
+    if words.approves:
+        volume = f"At {percent(1 - result.share)} approval"
+    text = (
+        f"{volume}, {ours} catches {plural(own.positives, words.positive, words.positives)} "
+        f"and {theirs or listed([result.rival])} {count(other.positives)}"
+    )
+    if own.value is not None and other.value is not None:
+        text += f", worth {count(own.value)} against {count(other.value)}"
+    verdict = "better" if gain.low > 0 else "worse" if gain.high < 0 else "within chance"
+    return (
+        f"{text}. That is {verdict}: {points(gain.value)} points of recall "
+        f"(95% interval {points_range(gain)})."
+    )
+
+
+def money(found: Money) -> str:
+    """Say what was caught and missed, and what the reviews cost."""
+    text = f"{count(found.caught)} caught and {count(found.missed)} missed"
+    if found.reviews:
+        cost = f"{plural(found.reviews, 'review')} cost {count(found.review_cost)}"
+        text += f"; {cost}, which leaves {count(found.net)}"
+    return text
+
+
+def would_change(shadow: Shadow, words: Words) -> str:
+    """Say which decisions a waiting model would change."""
+    return (
+        f"Of {count(shadow.rows)} recent {words.rows}, v{shadow.version} would flag "
+        f"{count(shadow.newly_flagged)} that v{shadow.champion} passes, and pass "
+        f"{count(shadow.no_longer_flagged)} that it flags."
+    )
+
+
+def shadow_results(shadow: Shadow, words: Words) -> str:
+    """Say how the rows that were scored in the shadow have turned out."""
+    if shadow.matured is None:
+        return "Too few of the rows that were scored in the shadow have matured to compare results."
+    first, last = shadow.matured_versions[0], shadow.matured_versions[-1]
+    name = f"v{first}" if first == last else f"the challenger (v{first} to v{last} in turn)"
+    return versus(shadow.matured, words, name, f"v{shadow.champion}")
