@@ -75,7 +75,8 @@ class _Puller:
     ) -> None:
         self.folder, self.request, self.query = folder, request, query
         self.download, self.originals = scratch / "rows.parquet", list(state.originals)
-        self.ignored = {*self._columns(request.ignored)} - {query.cursor or ""}
+        needed = self._columns([query.cursor, *request.watched])
+        self.ignored = {*self._columns(request.ignored)} - {*needed}
         self.is_sound = cache(folder.is_sound)
         self.state = PulledQuery(
             cursor=f"{query.cursor} {query.types[query.cursor]}" if query.cursor else "",

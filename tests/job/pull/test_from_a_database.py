@@ -100,6 +100,24 @@ def test_a_discarded_pull_leaves_the_scores_until_it_is_corrected(fed_by_sql, sq
     assert published() == before - 1
 
 
+def test_late_rows_and_updated_labels_raise_no_alarm(card_job, postgres, card_rows):
+    source = {"events": postgres.url, "query": "select * from payments", "cursor": "changed"}
+    job = jobs.configure(card_job, jobs.CARDS, source=source)
+    day = jobs.days_of(card_rows, 45).with_columns(changed=pl.col("paid_at"), is_fraud=0)
+    postgres.append("payments", day.filter(pl.int_range(pl.len()) != 100))
+    cycle(job)
+    postgres.append("payments", day[100])
+    fraud = day["payment_id"][0]
+    postgres.run(
+        f"update payments set is_fraud = 1, changed = now() where payment_id = '{fraud}'",
+    )
+    summary = cycle(job)
+    assert (jobs.kinds(summary), summary.queue.scored) == ([], 1)
+    with open_job(job) as (store, _):
+        assert store.files.all()[-1].updates.count == 1
+        assert "changed" not in store.schema.get()
+
+
 def test_related_tables(sqlite, tmp_path):
     sqlite.run(
         "create table customers as select 'a' who, 'gold' tier, 1 at union select 'b', 'tin', 1",
@@ -135,6 +153,10 @@ def test_related_tables(sqlite, tmp_path):
     ("given", "told"),
     [
         ({"source": {"events": "sqlite:///a.db"}}, "a database needs query"),
+        (
+            {"source": {"events": "sqlite:///a.db", **PAYMENTS}, "retention": {"originals": "9d"}},
+            "needs columns.id",
+        ),
         ({"source": {"labels_query": "select 1"}}, "need the URL of a database"),
         ({"scores": {"publish": "postgresql://host/db?password=x"}}, "take the password out"),
         (
