@@ -21,7 +21,7 @@ class JobKind(NamedTuple):
     step: str  # the polars interval between two points of a chart
     # The rows' hour and weekday are features. No lender could give those as a reason.
     calendar_features: bool
-    fairness_window: timedelta  # the latest rows, on which protected groups are compared
+    latest_window: timedelta  # the latest rows, for budgets and for comparing protected groups
     long_gap: timedelta  # a file dated further ahead of the history may be misdated
     longest_silence: timedelta  # of a feed whose rhythm is not known yet
     calibration_factor: float  # the mean score may differ this much from the rate of positives
@@ -43,7 +43,7 @@ _TABLE: dict[str, tuple[Any, Any]] = {  # cards, loans
     "by_vintage": (False, True),
     "step": ("1d", "1mo"),
     "calendar_features": (True, False),
-    "fairness_window": (timedelta(days=28), timedelta(days=365)),
+    "latest_window": (timedelta(days=28), timedelta(days=365)),
     "long_gap": (timedelta(days=14), timedelta(days=93)),
     "longest_silence": (timedelta(days=8), timedelta(days=45)),
     "calibration_factor": (2.0, 1.5),

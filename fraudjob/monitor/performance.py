@@ -215,7 +215,7 @@ def protected_rates(
     """Return each protected group's flag rate, over four weeks for cards or a year for loans."""
     columns = [column for column in settings.columns.protected if column in frame]
     if columns and TIME in frame:
-        frame = frame.filter(pl.col(TIME) > pl.max(TIME) - settings.traits.fairness_window)
+        frame = frame.filter(pl.col(TIME) > pl.max(TIME) - settings.traits.latest_window)
     return {column: group_rates(frame, column, namer) for column in columns}
 
 

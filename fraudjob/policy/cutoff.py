@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fraudjob.policy.curve import charted_curve, from_curve
-from fraudjob.policy.thresholds import Scored, Threshold, bands, cuts, thresholds
+from fraudjob.policy.thresholds import Scored, Threshold, bands, cuts, thresholds, volume_thresholds
 from fraudjob.settings import Decision
 from fraudjob.store.records.card import Cut, ModelCard
 from fraudjob.store.records.policy import TrainedPolicy
 from fraudjob.terms import RULES
 
-_NEED_NO_LABELS = ("budget", "approval", "fixed")
 _BUDGETS = [step * 10**power for power in range(7) for step in (1, 2, 3, 5)]
 _APPROVALS = [0.99, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5]
 _LEAST_ALERTS, _LARGEST_SHARE, _MOST_BUDGETS = 10, 0.2, 12
@@ -50,7 +49,7 @@ class Cutoffs:
         """Return the threshold of each rule that the model can follow, for its test scores."""
         found = thresholds(self._rows, decision) if self._rows else {}
         if not self.trained.validation:  # the test block's labels must choose nothing
-            found = {rule: each for rule, each in found.items() if rule in _NEED_NO_LABELS}
+            found = {rule: found[rule] for rule in found.keys() & {"budget", "approval", "fixed"}}
         then = self.trained_decision
         unchanged = {
             cut.rule: Threshold(cut.threshold, cut.target)
@@ -65,7 +64,11 @@ class Cutoffs:
             return True
         own = [cut.threshold for cut in self.card.test.cuts if cut.chosen]
         # Format 1 did not keep how far a refit had shifted the scores.
-        if own != [self.card.threshold] and not self.trained.moved and decision.rule != "fixed":
+        if (
+            own != [self.card.threshold]
+            and not self.trained.validation
+            and decision.rule != "fixed"
+        ):
             return False
         return decision.rule in self.thresholds(decision)
 
@@ -78,30 +81,47 @@ class Cutoffs:
         card, rows, rule = self.card, self._rows, decision.rule
         if rows is None or self._is_as_trained(decision) or not self.can_follow(decision):
             return Cutoff(card.rule, card.threshold, card.bands, card.alert_rate)
-        chosen = self.thresholds(decision)[rule]
-        lowest = bands(rows, chosen.value)
-        if self.trained.moved and rule != "fixed":
-            lowest = {name: score and self._moved(score) for name, score in lowest.items()}
-        return Cutoff(rule, lowest["high"], lowest, cuts(rows, {rule: chosen}, rule)[0].alert_rate)
+        if on_latest := self.on_latest_rows(decision):
+            return on_latest
+        cutoff = _cutoff(rows, rule, self.thresholds(decision)[rule])
+        if not self.trained.moved or rule == "fixed":
+            return cutoff
+        moved = {name: score and self._moved(score) for name, score in cutoff.bands.items()}
+        return cutoff._replace(threshold=moved["high"], bands=moved)
+
+    def on_latest_rows(self, decision: Decision) -> Cutoff | None:
+        """Return the cut-off for a budget or an approval rate, from the stored model's own scores.
+
+        The folds' models score a little otherwise, which among the top scores can double a queue.
+        """
+        if not self.trained.latest:
+            return None
+        rows = from_curve(self.trained.latest)
+        chosen = volume_thresholds(rows, decision).get(decision.rule)
+        return _cutoff(rows, decision.rule, chosen) if chosen else None
 
     def _moved(self, threshold: float) -> float:
         assert self.trained.validation
         above = int((np.array(self.trained.validation.threshold) >= threshold).sum())
         return self.trained.moved[above - 1] if above else 1.0
 
-    def trade_off(self, test: Scored, decision: Decision, *, by_approval: bool) -> list[Cut]:
-        """Return what a range of budgets, or of approval rates, gives on the test block."""
-        if (rows := self._rows) is None:
-            return []
-        rule, targets = "approval", _APPROVALS
-        if rows.days and not by_approval:
-            most = _LARGEST_SHARE * rows.total
-            fitting = [each for each in _BUDGETS if _LEAST_ALERTS <= each * rows.days <= most]
-            rule, targets = "budget", [*fitting[-_MOST_BUDGETS:]]
-        own = decision.target_of(rule) if decision.rule == rule else None
-        result = []
-        for target in sorted({*targets, *filter(None, [own])}, reverse=rule == "approval"):
-            chosen = self.thresholds(decision.replace(rule=rule, **{rule: target}))[rule]
-            [cut] = cuts(test, {rule: chosen}, rule if target == own else "")
-            result.append(cut.replace(lines=f'rule = "{rule}"\n{rule} = {target}'))
-        return result
+
+def _cutoff(rows: Scored, rule: str, chosen: Threshold) -> Cutoff:
+    [cut] = cuts(rows, {rule: chosen}, rule)
+    return Cutoff(rule, chosen.value, bands(rows, chosen.value), cut.alert_rate)
+
+
+def trade_off(test: Scored, decision: Decision, *, by_approval: bool) -> list[Cut]:
+    """Return what a range of budgets, or of approval rates, gives on the test block."""
+    rule, targets = "approval", _APPROVALS
+    if test.days and not by_approval:
+        most = _LARGEST_SHARE * test.total
+        fitting = [each for each in _BUDGETS if _LEAST_ALERTS <= each * test.days <= most]
+        rule, targets = "budget", [*fitting[-_MOST_BUDGETS:]]
+    own = decision.target_of(rule) if decision.rule == rule else None
+    result = []
+    for target in sorted({*targets, *filter(None, [own])}, reverse=rule == "approval"):
+        chosen = volume_thresholds(test, decision.replace(rule=rule, **{rule: target}))[rule]
+        [cut] = cuts(test, {rule: chosen}, rule if target == own else "")
+        result.append(cut.replace(lines=f'rule = "{rule}"\n{rule} = {target}'))
+    return result

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,22 +58,14 @@ def thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold]:
     """Return a threshold for each rule that the rows allow. Both classes must be present."""
     levels, caught, false = scored.ranked.curve
     flagged = caught + false
-    nothing = float(np.nextafter(levels[0], np.inf))
-
-    def lowest(allowed: NDArray[np.bool_]) -> float:
-        return float(levels[allowed][-1]) if allowed.any() else nothing
+    lowest = partial(_lowest, levels)
 
     # One-sided: where scores are no better than chance, the widest gap may point the wrong way.
     found = {"ks": Threshold(float(levels[(caught * false[-1] - false * caught[-1]).argmax()]))}
-    if scored.days:
-        within = flagged <= decision.budget * scored.days
-        found["budget"] = Threshold(lowest(within), f"{decision.budget:,} a day")
-    if decision.rule == "approval":
-        within = flagged <= round((1 - decision.approval) * flagged[-1], 6)
-        found["approval"] = Threshold(lowest(within), f"{decision.approval * 100:g}%")
+    found |= volume_thresholds(scored, decision)
     if scored.by_value:
         saved = scored.by_value.curve.true_positives - decision.review_cost * flagged
-        best = float(levels[saved.argmax()]) if saved.max() > 0 else nothing
+        best = float(levels[saved.argmax()]) if saved.max() > 0 else _above(levels)
         found["cost"] = Threshold(best, f"{decision.review_cost:g} a review")
     precise = caught >= decision.precision * flagged
     missed = "" if precise.any() else ", not reached"
@@ -83,6 +75,27 @@ def thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold]:
     found["prevalence"] = Threshold(float(levels[np.abs(flagged - caught[-1]).argmin()]))
     found["fixed"] = Threshold(decision.threshold, f"{decision.threshold:g}")
     return found
+
+
+def volume_thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold]:
+    """Return the thresholds of the rules that ask only for a number of rows, and read no label."""
+    levels, caught, false = scored.ranked.curve
+    flagged, found = caught + false, {}
+    if scored.days:
+        within = flagged <= decision.budget * scored.days
+        found["budget"] = Threshold(_lowest(levels, within), f"{decision.budget:,} a day")
+    if decision.rule == "approval":
+        within = flagged <= round((1 - decision.approval) * flagged[-1], 6)
+        found["approval"] = Threshold(_lowest(levels, within), f"{decision.approval * 100:g}%")
+    return found
+
+
+def _lowest(levels: Floats, allowed: NDArray[np.bool_]) -> float:
+    return float(levels[allowed][-1]) if allowed.any() else _above(levels)
+
+
+def _above(levels: Floats) -> float:
+    return float(np.nextafter(levels[0], np.inf))
 
 
 def cuts(scored: Scored, found: Mapping[str, Threshold], chosen: str) -> list[Cut]:

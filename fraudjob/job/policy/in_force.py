@@ -6,9 +6,9 @@ from fraudjob.columns import TIME
 from fraudjob.job.dataset import Dataset
 from fraudjob.model.training_set import scored_rows
 from fraudjob.policy.curve import charted_curve, from_curve
-from fraudjob.policy.cutoff import Cutoffs
+from fraudjob.policy.cutoff import Cutoffs, trade_off
 from fraudjob.policy.incumbent import against_incumbent
-from fraudjob.policy.thresholds import Scored, cuts
+from fraudjob.policy.thresholds import Scored, cuts, volume_thresholds
 from fraudjob.settings import Settings
 from fraudjob.store import parts
 from fraudjob.store.ledger import Store
@@ -52,16 +52,19 @@ def with_test_figures(offered: Cutoffs, scores: pl.DataFrame | None, data: Datas
         return card
     if test.ranked.undefined:
         return card
+    found = offered.thresholds(decision)
+    if offered.trained.latest:  # which sets the volume exactly, so the test block shows that volume
+        found |= volume_thresholds(test, decision)
     known = {(cut.rule, cut.threshold): cut for cut in card.test.cuts}
     measured = [
         known.get((cut.rule, cut.threshold), cut).replace(chosen=cut.chosen, target=cut.target)
-        for cut in cuts(test, offered.thresholds(decision), decision.rule)
+        for cut in cuts(test, found, decision.rule)
     ]
     threshold = next(cut.threshold for cut in measured if cut.chosen)
     return card.replace(
         test={
             "cuts": measured,
-            "trade_off": offered.trade_off(test, decision, by_approval=settings.traits.by_vintage),
+            "trade_off": trade_off(test, decision, by_approval=settings.traits.by_vintage),
             "incumbent": None if scores is None else _incumbent(scores, test, threshold, settings),
         }
     )

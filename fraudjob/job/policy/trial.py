@@ -10,13 +10,14 @@ from fraudjob.errors import UsageError
 from fraudjob.features.registry import uses_history
 from fraudjob.job.context import open_job
 from fraudjob.job.dataset import Dataset
-from fraudjob.job.policy.in_force import cutoffs
+from fraudjob.job.policy.in_force import card_in_force
 from fraudjob.job.policy.rulebook import Names, Rulebook, load_rulebook
 from fraudjob.job.train.training_rows import training_set
 from fraudjob.model.training_set import TrainingSet
 from fraudjob.monitor.results import span_of
 from fraudjob.monitor.rules import rule_outcome, rule_results
 from fraudjob.policy.rules import first_match, matches
+from fraudjob.report.curve_charts import chosen_cut
 from fraudjob.settings import Rule
 from fraudjob.store import parts
 from fraudjob.summary.policy import RuleTrial
@@ -90,17 +91,14 @@ def _with_scores(data: Dataset, rows: pl.DataFrame) -> pl.DataFrame:
     Other rows get none, since a model flatters the rows that it has learnt from.
     """
     kinds = {ROW: pl.Int64, SCORE: pl.Float64, ALERT: pl.Boolean, _SCORED_WEIGHT: pl.Float64}
-    found, decision = [pl.DataFrame(schema=kinds)], data.settings.decision
+    found = [pl.DataFrame(schema=kinds)]
     if version := data.store.champion.get():
         issued = data.issued()
         weight = pl.col(WEIGHT) if WEIGHT in issued else pl.lit(1.0)
         issued = issued.select(ROW, SCORE, ALERT, weight.alias(_SCORED_WEIGHT))
-        test, offered = (
-            parts.read_test_scores(data.store.folder, version),
-            cutoffs(data.store, version),
-        )
-        if test is not None and (threshold := offered.thresholds(decision).get(decision.rule)):
-            alert = (pl.col(SCORE) >= threshold.value).alias(ALERT)
+        test = parts.read_test_scores(data.store.folder, version)
+        if test is not None and (cut := chosen_cut(card_in_force(data, version).test)):
+            alert = (pl.col(SCORE) >= cut.threshold).alias(ALERT)
             test = test.select(ROW, SCORE, alert, pl.col(WEIGHT).alias(_SCORED_WEIGHT))
             found.append(test.join(issued, ROW, "anti"))
         found.append(issued)

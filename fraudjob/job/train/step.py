@@ -16,6 +16,7 @@ from fraudjob.job.train.drift_reference import drift_reference, recent_rows
 from fraudjob.job.train.due import attempt_now, keep_champions_settings, trained_with, why_due
 from fraudjob.job.train.judging import announcement, judge
 from fraudjob.job.train.training_rows import training_set, waiting_rows
+from fraudjob.job.train.volumes import with_latest_scores
 from fraudjob.job.verify.step import verify
 from fraudjob.model import promotion
 from fraudjob.model.training import train
@@ -91,9 +92,11 @@ def retrain(run: Run, data: Dataset, why: str, parallel_map: ParallelMap) -> Non
         _record_failure(run, data, str(error))
         return
 
+    trained = with_latest_scores(data, rows, trained)
     recent = recent_rows(rows, trained.model)
     values = rows.values(recent, trained.model.spec.features)
-    rate_objection = promotion.rate_objection(trained, recent, values)
+    exact = Cutoffs(trained.card, trained.policy).on_latest_rows(settings.decision)
+    rate_objection = None if exact else promotion.rate_objection(trained, recent, values)
     # With no champion to fall back on, the threshold gives way rather than the model.
     if rate_objection and not data.champion() and trained.card.rule != "fixed":
         trained = promotion.with_promised_alert_rate(trained, recent, values)

@@ -24,6 +24,8 @@ class TrainedPolicy(Record):
 
     decision: dict[str, Any] = {}  # under which the threshold on its card was chosen
     validation: ScoreCurve | None = None  # format 1 did not keep it
+    # The stored model's scores of the rows that were too young to learn from, if there were enough.
+    latest: ScoreCurve | None = None
     # Where the refit shifted the scores far: for each point of the curve, the threshold at which
     # the refitted model flags the same share of rows.
     moved: list[float] = []

@@ -21,7 +21,7 @@ RETRAINING = {"retrain": "30d"}
 
 def test_a_new_budget_changes_the_next_queue_and_not_the_model(card_job, card_rows):
     flagged = {}
-    for budget, first in ((8, 45), (2, 50)):
+    for budget, first in ((40, 45), (8, 50)):
         configure(
             card_job, CARDS, decision={"rule": "budget", "budget": budget}, training=RETRAINING
         )
@@ -32,10 +32,10 @@ def test_a_new_budget_changes_the_next_queue_and_not_the_model(card_job, card_ro
         assert queue["score"].min() >= summary.model.threshold == status(card_job).model.threshold
         assert {*queue["band"]} == {"high", "very high"} and {*queue["decision"]} == {"review"}
         [cut] = [each for each in summary.model.test.cuts if each.chosen]
-        assert (cut.target, cut.threshold) == (f"{budget} a day", summary.model.threshold)
+        assert cut.alerts_per_day == pytest.approx(budget, rel=0.05)
         flagged[budget] = queue.height / 5
-    assert 5 < flagged[8] < 20 and 1 < flagged[2] < 4
-    assert read_log(card_job)[-1].change == "decision.budget: 8 to 2"
+    assert 30 < flagged[40] < 55 and 3 < flagged[8] < 13
+    assert read_log(card_job)[-1].change == "decision.budget: 40 to 8"
 
 
 def test_each_point_of_the_curve_has_lines_that_put_it_in_force(card_job):
@@ -44,8 +44,15 @@ def test_each_point_of_the_curve_has_lines_that_put_it_in_force(card_job):
     for point in points[::3]:
         configure(card_job, CARDS, decision=tomllib.loads(point.lines))
         model = run(card_job).model
-        assert model.threshold == point.threshold
+        assert [cut.recall for cut in model.test.cuts if cut.chosen] == [point.recall]
         assert [each.lines for each in model.test.trade_off if each.chosen] == [point.lines]
+
+
+def test_a_budget_is_the_same_whether_it_was_set_before_or_after_training(card_job):
+    after = run(configure(card_job, CARDS, decision={"rule": "budget", "budget": 20})).model
+    before = jobs.train_now(card_job).model
+    assert (before.version, after.version) == (2, 1)
+    assert (before.threshold, before.bands) == (after.threshold, after.bands)
 
 
 def test_new_columns_follow_the_old_ones(card_job, card_rows):
