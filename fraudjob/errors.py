@@ -27,6 +27,14 @@ class UsageError(FraudjobError):
     exit_status = 2
 
 
+class Question(UsageError):
+    """The files do not settle something. Any one of `options` of the command answers it."""
+
+    def __init__(self, message: str, *options: str, default: str | None = None) -> None:
+        super().__init__(message)
+        self.options, self.default = options, default
+
+
 class FileRefused(FraudjobError):
     """A file cannot be read without guessing."""
 

@@ -1,7 +1,8 @@
 """Define the units of stored times, and convert them to the job's time zone."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+import numpy as np
 import polars as pl
 
 from fraudjob.columns import TIME
@@ -17,3 +18,17 @@ def local_time(timezone: str, column: str = TIME) -> pl.Expr:
         return pl.col(column)
     aware = pl.col(column).dt.replace_time_zone("UTC").dt.convert_time_zone(timezone)
     return aware.dt.replace_time_zone(None)
+
+
+def latest_without_strays(times: pl.Series) -> datetime | None:
+    """Return the latest time, but for a few that lie far beyond the steps of the rest."""
+    few = min(max(3, len(times) // 100), len(times) // 4)
+    days = times.dt.date().to_physical().rename("day").value_counts().sort("day")
+    steps = np.diff(days["day"].to_numpy())
+    beyond = len(times) - np.cumsum(days["count"].to_numpy())[:-1]
+    for at in np.flatnonzero(beyond <= few):
+        if steps[at] > 3 * (np.quantile(steps[:at], 0.9) if at else 1):
+            times = times.filter(times.dt.date().to_physical() <= days["day"][int(at)])
+            break
+    found = times.max()
+    return found if isinstance(found, datetime) else None

@@ -3,18 +3,40 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from fraudjob.commands.init_options import NO_OPTIONS, InitOptions
 from fraudjob.errors import FraudjobError, UsageError
-from fraudjob.kinds import KindName
 
 from .options import AS_FOUND, HERE, Answer, Job, Json, Out, Positive, Reading, option_for
+from .questions import can_ask, with_answers
 
 if TYPE_CHECKING:
     from fraudjob.settings import Source
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Common:
+    """The options of every command that reports on files."""
+
+    out: Out = None
+    json: Json = False
+    reading: Reading = AS_FOUND
+
+    @contextmanager
+    def source(self, *files: Path) -> Iterator["Source"]:
+        """Check the paths, and yield the settings to read the files with."""
+        check_paths(*files, out=self.out)
+        with _read_with(self.reading) as source:
+            yield source
+
+
+_DEFAULTS = Common()
 
 
 def check_paths(*files: Path, out: Path | None = None) -> None:
@@ -36,19 +58,13 @@ def _read_with(reading: Reading) -> Iterator["Source"]:
         if not error.settings:
             raise
         options = " or ".join(f"--{option_for(name)}" for name in error.settings)
-        raise type(error)(f"{error} With this command, use {options} instead.") from None
+        message = f"{error} With this command, use {options} instead."
+        raise type(error)(message, settings=error.settings) from None
 
 
 def init(
     *files: Annotated[Path, Parameter(required=True)],
-    kind: KindName | None = None,
-    label: str | None = None,
-    positive: Positive = (),
-    time: str | None = None,
-    id: str | None = None,
-    amount: str | None = None,
-    entity: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
-    label_delay: str | None = None,
+    options: Annotated[InitOptions, Parameter(name="*", show_default=False)] = NO_OPTIONS,
     job: Job = HERE,
     json: Json = False,
     reading: Reading = AS_FOUND,
@@ -60,39 +76,18 @@ def init(
     files
         Your export: CSV, Parquet, JSON Lines, workbooks, or a folder of them. Then any label
         lists, and related tables such as customers.
-    kind
-        Card transactions or loans.
-    label
-        The column that says how each row turned out.
-    time
-        The column that dates each row, or "none".
-    id
-        The column that identifies each row, or "none".
-    amount
-        The column that holds the amount, or "none".
-    entity
-        A column that names a customer, card or terminal. Repeatable.
-    label_delay
-        How long a label takes to arrive, such as 7d; 0d for a finished extract.
     """
     check_paths(*(file for file in files if not file.is_dir()))
     from fraudjob.commands.init import init_job
 
-    with _read_with(reading) as source:
-        result = init_job(
-            job,
-            list(files),
-            kind=kind,
-            label=label,
-            positive=positive,
-            time=time,
-            id=id,
-            amount=amount,
-            entities=entity,
-            label_delay=label_delay,
-            source=source,
-        )
-    return Answer(result, str(result))
+    asking = can_ask() and not json
+
+    def attempt(options: InitOptions, reading: Reading) -> Answer:
+        with _read_with(reading) as source:
+            result = init_job(job, files, options, source, confirm=asking)
+        return Answer(result, str(result))
+
+    return with_answers(attempt, options, reading) if asking else attempt(options, reading)
 
 
 def evaluate(
@@ -105,9 +100,7 @@ def evaluate(
     weight: str | None = None,
     threshold: float | None = None,
     lower_is_riskier: bool = False,
-    out: Out = None,
-    json: Json = False,
-    reading: Reading = AS_FOUND,
+    common: Common = _DEFAULTS,
 ) -> Answer:
     """Measure any model's scores against their labels.
 
@@ -126,14 +119,13 @@ def evaluate(
     lower_is_riskier
         For a score that runs the other way, as a credit score does.
     """
-    check_paths(file, out=out)
     if threshold is not None and not math.isfinite(threshold):
         raise UsageError("--threshold must be a finite number.")
     from fraudjob.commands.evaluate import evaluate_file
 
     from . import show
 
-    with _read_with(reading) as source:
+    with common.source(file) as source:
         result = evaluate_file(
             file,
             label=label,
@@ -142,10 +134,10 @@ def evaluate(
             weight=weight,
             threshold=threshold,
             lower_is_riskier=lower_is_riskier,
-            out=out,
+            out=common.out,
             source=source,
         )
-    return Answer(result, show.evaluation(result, out))
+    return Answer(result, show.evaluation(result, common.out))
 
 
 def drift(
@@ -153,9 +145,7 @@ def drift(
     current: Path,
     /,
     *,
-    out: Out = None,
-    json: Json = False,
-    reading: Reading = AS_FOUND,
+    common: Common = _DEFAULTS,
 ) -> Answer:
     """Show which columns differ between two files.
 
@@ -166,14 +156,13 @@ def drift(
     current
         The file to hold against it.
     """
-    check_paths(reference, current, out=out)
     from fraudjob.commands.drift import drift_files
 
     from . import show
 
-    with _read_with(reading) as source:
-        result = drift_files(reference, current, out=out, source=source)
-    return Answer(result, show.drift(result, out))
+    with common.source(reference, current) as source:
+        result = drift_files(reference, current, out=common.out, source=source)
+    return Answer(result, show.drift(result, common.out))
 
 
 def profile(
@@ -187,9 +176,7 @@ def profile(
     iqr_k: float = 1.5,
     tsne: bool = False,
     deep: bool = False,
-    out: Out = None,
-    json: Json = False,
-    reading: Reading = AS_FOUND,
+    common: Common = _DEFAULTS,
 ) -> Answer:
     """Describe a file's columns, blanks, outliers and correlations.
 
@@ -210,7 +197,6 @@ def profile(
     deep
         Also write fg-data-profiling's report, which is slow.
     """
-    check_paths(file, out=out)
     if not 0 < iqr_k < math.inf:
         raise UsageError("--iqr-k must be a number above 0.")
     from fraudjob.commands.profile import profile_file
@@ -218,7 +204,7 @@ def profile(
 
     from . import show
 
-    with _read_with(reading) as source:
+    with common.source(file) as source:
         result = profile_file(
             file,
             label=label,
@@ -226,7 +212,7 @@ def profile(
             time=time,
             amount=amount,
             deep=deep,
-            out=out,
+            out=common.out,
             source=source,
             options=Profiling(iqr_k=iqr_k, projection="tsne" if tsne else "pca"),
         )

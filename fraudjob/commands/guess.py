@@ -1,53 +1,30 @@
 """Which column plays which role, going by the trade's words and the shape of the values."""
 
+import re
 from collections.abc import Collection
 
 import polars as pl
 
 from fraudjob.columns import ColumnType
-from fraudjob.errors import UsageError
+from fraudjob.commands.trade_words import GROUPS
+from fraudjob.commands.trade_words import trade_words as words
+from fraudjob.errors import Question
 from fraudjob.intake.convert import statuses
 from fraudjob.intake.dates import count_format
-from fraudjob.intake.schema import words
 from fraudjob.kinds import KindName
-from fraudjob.labels.meanings import is_set_or_blank, meanings
-from fraudjob.settings import Labels
+from fraudjob.labels.meanings import SPELLINGS, Meaning, is_set_or_blank, usual_meaning
 from fraudjob.wording import quoted
 
-
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_KEY = _set("id uuid guid ref reference number num no nr key hash token")
-_EVENT = _set(
-    "transaction trans txn trx tx payment order purchase auth event loan application contract"
-)
-_PARTY = _set(
-    "customer cust client user member borrower card cc pan account acct merchant terminal "
-    "device payee payer sender recipient beneficiary ip email mid tid"
-)
-_OUTCOME = _set("fraud fraudulent chargeback default defaulted bad label target")
-_WEAK_OUTCOME = _set("class status outcome y")
-_NOT_OUTCOME = _set("prior previous prev past history predicted pred flagged score type reason")
-_CLOCK = _set("time timestamp datetime date dt ts")
-_START = _set("issue issued origination originated created booked booking disbursed funded")
-_OTHER_DATE = _set(
-    "birth dob expiry expiration exp last next earliest first open opened signup since maturity "
-    "due updated modified closed settlement reported chargeback default load export"
-)
-_MONEY = _set("amount amt amnt principal")
-_WORTH = _set("value price total")
-_OTHER_MONEY = _set(
-    "last total paid repaid recovered recovery outstanding remaining avg mean max min sum "
-    "chargeback refund refunded fraud loss settlement fee due"
-)
-_CODE = _set("code zip zipcode postcode mcc bin iin")
-_PERSONAL = _set("first last middle full name firstname lastname surname street")
-_WHOSE = _set("customer client user borrower holder cardholder billing shipping home address")
-_PROTECTED = _set("sex gender race ethnicity religion marital")
-_LOANS = _set("loan borrower default income debt dti installment instalment term fico mortgage")
-_CARDS = _set("fraud chargeback merchant terminal transaction txn tx card mcc device ip")
+_KEY, _EVENT, _PARTY = GROUPS["key"], GROUPS["event"], GROUPS["party"]
+_CLOCK, _START = GROUPS["clock"], GROUPS["start"]
+_MOST_STATUSES = 20
+# Further to the words that a run understands by itself. `init` writes down what it takes them for.
+_STATUSES: dict[Meaning, str] = {
+    "positive": "(confirmed)?fraud|cbk|charged?back|(charged?|chg|write|written)off",
+    "negative": "completed|paidinfull|paidoff|fullypaid|(no|not|non)(fraud|default|chargeback)",
+    "open": r"(pastdue|late|overdue)(\d+days)?|\d+(dpd|dayspastdue|dayslate)|delinquent|performing",
+}
+_PROTECTED_LEVELS = {"male", "female", "married", "divorced", "widowed", "hispanic", "caucasian"}
 
 
 def names_a_party(name: str) -> bool:
@@ -64,41 +41,60 @@ def _filled(cells: pl.Series) -> bool:
     return cells.null_count() <= 0.05 * len(cells)
 
 
+def guess_meaning(status: str) -> Meaning:
+    """Return what a label value is likely to mean, however its words are spaced."""
+    letters = re.sub(r"[\W_]", "", status.rpartition(":")[2])
+    likely = (each for each, pattern in _STATUSES.items() if re.fullmatch(pattern, letters))
+    return next(likely, usual_meaning(status))
+
+
 def guess_label(rows: pl.DataFrame) -> str | None:
     """Return the column that says how each row turned out. Raise if several could."""
-    found: dict[int, list[str]] = {}
-    for cells in rows:
-        named = words(cells.name)
-        if not named & (_OUTCOME | _WEAK_OUTCOME) or named & _NOT_OUTCOME:
-            continue
-        if named & _OUTCOME and is_set_or_blank(cells) and not cells.dtype.is_temporal():
-            cells = cells.cast(pl.String).fill_null("0")
-        if cells.dtype.is_temporal() or not 2 <= cells.drop_nulls().n_unique() <= 12:
-            continue
-        values = statuses(cells).drop_nulls().unique()
-        meant = list(meanings(dict.fromkeys(values, 1), Labels()).values())
-        plain = {"positive", "negative"} <= set(meant) and (
-            "unknown" not in meant or cells.dtype == pl.String
-        )
-        if plain and named & _OUTCOME:
-            found.setdefault(0, []).append(cells.name)
-        elif plain and (named <= _WEAK_OUTCOME | _EVENT or len(values) > 2):
-            found.setdefault(1, []).append(cells.name)
-        elif len(values) == 2 and named <= _OUTCOME | _WEAK_OUTCOME | {"is", "flag"}:
-            found.setdefault(2, []).append(cells.name)
-    best = found[min(found)] if found else []
+    doubts = {cells.name: doubt for cells in rows if (doubt := _doubt_as_label(cells)) is not None}
+    best = [name for name in doubts if doubts[name] == min(doubts.values())]
     if len(best) > 1:
-        raise UsageError(f"The label could be any of {quoted(best)}. Name it with --label.")
+        raise Question(f"The label could be any of {quoted(best)}. Name it with --label.", "label")
     return best[0] if best else None
 
 
-def ask_for_label(rows: pl.DataFrame) -> UsageError:
-    """Return the error that asks for --label, with the columns that could be it."""
+def _doubt_as_label(cells: pl.Series) -> int | None:
+    """Rank a column as the label, from 0 for the surest. Return None if it cannot be one."""
+    named = words(cells.name)
+    outcome, weak = named & GROUPS["outcome"], named & GROUPS["weak_outcome"]
+    if named & GROUPS["not_outcome"] or cells.dtype.is_temporal():
+        return None
+    if outcome and is_set_or_blank(cells):
+        cells = cells.cast(pl.String).fill_null("0")
+    if not (outcome or weak or cells.dtype == pl.String):
+        return None
+    if not 2 <= cells.drop_nulls().n_unique() <= _MOST_STATUSES:
+        return None
+    meant = {value: guess_meaning(value) for value in statuses(cells).drop_nulls().unique()}
+    found = set(meant.values())
+    plain = {"positive", "negative"} <= found and (
+        "unknown" not in found or cells.dtype == pl.String
+    )
+    # As "charged off" does, and "yes" does not.
+    worded = any(meant[each] == "positive" for each in meant.keys() - SPELLINGS["positive"])
+    # "has_cbk" and "LoanStatus" name the outcome alone. "default_on_file" may be of another loan.
+    alone = (outcome or weak) and named <= outcome | weak | _EVENT | GROUPS["flag"]
+    ranks = [
+        plain and outcome and alone,
+        worded and (alone or (plain and (outcome or weak))),
+        plain and (outcome or alone or (worded and "unknown" not in found)),
+        alone and (len(meant) == 2 or {"loan", "status"} <= named),
+    ]
+    return next((doubt for doubt, holds in enumerate(ranks) if holds), None)
+
+
+def ask_for_label(rows: pl.DataFrame) -> Question:
+    """Return the question that asks for --label, with the columns that could be it."""
     pairs = [cells.name for cells in rows if cells.drop_nulls().n_unique() == 2]
     hint = f" These have two values: {quoted(reversed(pairs))}." if pairs else ""
-    return UsageError(
+    return Question(
         f"No column is plainly the label.{hint} Name the one that says how each row turned out "
-        "with --label, or add a file that lists the ids of the positives."
+        "with --label, or add a file that lists the ids of the positives.",
+        "label",
     )
 
 
@@ -107,7 +103,7 @@ def guess_time(rows: pl.DataFrame) -> str | None:
     merits: dict[str, tuple[bool, bool, bool, bool]] = {}
     for cells in rows:
         named, dated = words(cells.name), cells.dtype.is_temporal()
-        if not _filled(cells) or named & _OTHER_DATE:
+        if not _filled(cells) or named & GROUPS["other_date"]:
             continue
         if not dated and not (named & _CLOCK and _counts_time(cells, named)):
             continue
@@ -117,9 +113,10 @@ def guess_time(rows: pl.DataFrame) -> str | None:
         merits[cells.name] = dated, bool(named & (_EVENT | _START)), timed, bool(named & _CLOCK)
     best = [name for name in merits if merits[name] == max(merits.values())]
     if len(best) > 1:
-        raise UsageError(
+        raise Question(
             f"The time could be any of {quoted(best)}. Name the column that dates the "
-            "transaction or the start of the loan with --time, or pass --time none."
+            "transaction or the start of the loan with --time, or pass --time none.",
+            "time",
         )
     return best[0] if best else None
 
@@ -154,15 +151,15 @@ def guess_amount(rows: pl.DataFrame) -> str | None:
     ]
 
     def doubt(name: str) -> tuple[bool, int, str]:
-        return not words(name) & _MONEY, len(words(name) - _MONEY - _EVENT), name
+        return not words(name) & GROUPS["money"], len(words(name) - GROUPS["money"] - _EVENT), name
 
     return min(found, key=doubt, default=None)
 
 
 def _is_money(named: frozenset[str]) -> bool:
     """Return whether the words name an amount, or the value, price or total of the event."""
-    of_event = named & _WORTH and named & _EVENT and named <= _WORTH | _EVENT
-    return bool(of_event or (named & _MONEY and not named & _OTHER_MONEY))
+    of_event = named & GROUPS["worth"] and named & _EVENT and named <= GROUPS["worth"] | _EVENT
+    return bool(of_event or (named & GROUPS["money"] and not named & GROUPS["other_money"]))
 
 
 def guess_entities(rows: pl.DataFrame) -> list[str]:
@@ -183,9 +180,9 @@ def guess_types(rows: pl.DataFrame) -> dict[str, ColumnType]:
     types: dict[str, ColumnType] = {}
     for cells in rows.select(sorted(rows.columns)):
         named, values = words(cells.name), cells.drop_nulls()
-        coded = named & _CODE or "id" in named or (named & _KEY and named <= _KEY | _PARTY)
+        coded = named & GROUPS["code"] or "id" in named or (named & _KEY and named <= _KEY | _PARTY)
         if coded and cells.dtype.is_float() and values.n_unique() > 2 and _whole(values):
-            personal = named & _PARTY and not named & _CODE and values.n_unique() >= 20
+            personal = named & _PARTY and not named & GROUPS["code"] and values.n_unique() >= 20
             unique = values.n_unique() > 0.9 * len(values)
             types[cells.name] = "text" if personal or unique else "category"
         elif cells.dtype == pl.String and _is_personal(named) and values.n_unique() >= 20:
@@ -195,22 +192,44 @@ def guess_types(rows: pl.DataFrame) -> dict[str, ColumnType]:
 
 def _is_personal(named: frozenset[str]) -> bool:
     """Return whether the words are those of a person's name or street."""
-    return bool(named & _PERSONAL and named <= _PERSONAL | _WHOSE)
+    return bool(named & GROUPS["personal"] and named <= GROUPS["personal"] | GROUPS["whose"])
 
 
-def guess_protected(names: Collection[str]) -> list[str]:
-    """Return the columns whose names are those of protected attributes."""
-    return sorted(name for name in names if words(name) & _PROTECTED)
+def guess_protected(rows: pl.DataFrame) -> list[str]:
+    """Return the columns that hold a protected attribute, by their names or their levels."""
+
+    def has_protected_levels(cells: pl.Series) -> bool:
+        if cells.dtype != pl.String or cells.n_unique() > _MOST_STATUSES:
+            return False
+        levels = set(cells.drop_nulls().unique().str.to_lowercase())
+        found = {word for level in levels for word in re.findall(r"\w+", level)}
+        return len(found & _PROTECTED_LEVELS) > 1 or {"married", "single"} <= found
+
+    return sorted(
+        cells.name
+        for cells in rows
+        if words(cells.name) & GROUPS["protected"] or has_protected_levels(cells)
+    )
 
 
-def guess_kind(names: Collection[str], statuses: Collection[str], *, timed: bool) -> KindName:
-    """Return whether the columns and label values are those of cards or of loans.
+def guess_kind(
+    names: Collection[str], outcomes: Collection[str], *, timed: bool
+) -> KindName | None:
+    """Return whether the rows are cards or loans, or None if nothing says so.
 
-    Where their words do not say, rows that are `timed` to the minute are cards: a loan has a date
-    at most.
+    The `outcomes`, which are the label's name and values, count first: a fraudulent loan
+    application is fraud, and a default on a credit card is credit risk. Then come the columns'
+    `names`, and then whether the rows are `timed` to the minute, as loans seldom are.
     """
-    texts = [*names, *statuses]
-    loans, cards = (sum(bool(words(text) & each) for text in texts) for each in (_LOANS, _CARDS))
-    if loans == cards:
-        return "cards" if timed else "loans"
-    return "loans" if loans > cards else "cards"
+    said = {word for text in outcomes for word in words(text)}
+    if said & {"default", "fraud", "chargeback"}:
+        return "loans" if "default" in said else "cards"
+    loans, cards = (
+        sum(bool(words(text) & GROUPS[kind]) for text in [*names, *outcomes])
+        for kind in ("loans", "cards")
+    )
+    if loans != cards:
+        return "loans" if loans > cards else "cards"
+    if timed:
+        return "cards"
+    return "loans" if "bad" in said else None

@@ -48,8 +48,13 @@ def name_key(name: str) -> str:
 
 def words(name: str) -> frozenset[str]:
     """Split a column's name into lower-case words."""
+    return frozenset(word_list(name))
+
+
+def word_list(name: str) -> list[str]:
+    """Return the lower-case words of a column's name, in their order."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name).lower()
-    return frozenset(re.findall(r"[^\W_]+", re.sub(r"\bis(?=fraud|default|bad)", "is ", spaced)))
+    return re.findall(r"[^\W_]+", re.sub(r"\bis(?=fraud|default|bad)", "is ", spaced))
 
 
 def find_name(name: str, names: Iterable[str]) -> str | None:

@@ -55,6 +55,7 @@ class Table:
     reader: Callable[[list[str], Collection[str], bool], Iterator[Chunk]]  # see `chunks`
     separator: str | None = None  # of a delimited text file
     notes: list[str] = field(default_factory=list)
+    encoding: Callable[[], str] | None = None  # of a text file, which may have to be read through
 
     def chunks(
         self, columns: list[str], *, floats: Collection[str] = (), small: bool = False

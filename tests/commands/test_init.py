@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 
 from fraudjob.commands.init import init_job
-from fraudjob.commands.init.labels import delay_from_rate
+from fraudjob.commands.init_options import InitOptions
 from fraudjob.errors import FileRefused, UsageError
+from fraudjob.intake import AS_FOUND
 from fraudjob.settings import Source, load_settings
 
 START = datetime(2024, 1, 1)
@@ -29,11 +30,11 @@ def cards(rows=1500, seed=0):
 
 @pytest.fixture
 def init(tmp_path):
-    def init(*frames, **options):
+    def init(*frames, source=AS_FOUND, **options):
         paths = [tmp_path / f"export-{i}.csv" for i in range(len(frames))]
         for frame, path in zip(frames, paths, strict=True):
             frame.write_csv(path)
-        said = init_job(tmp_path / "my job", paths, **options)
+        said = init_job(tmp_path / "my job", paths, InitOptions(**options), source)
         return load_settings(tmp_path / "my job"), str(said)
 
     return init
@@ -95,7 +96,7 @@ def test_a_list_with_reversals_has_its_status_read(init):
 
 
 def test_row_numbers_that_start_again_in_each_file_are_no_id(init):
-    assert init(cards(100, 1), cards(100, 2))[0].columns.id is None
+    assert init(cards(100, 1), cards(100, 2), label_delay="0d")[0].columns.id is None
 
 
 def test_one_files_dates_settle_the_order_for_all(init):
@@ -133,15 +134,46 @@ def test_reading_options_are_asked_for_and_kept(init):
     assert init(frame, source=Source(date_order="mdy"))[0].source.date_order == "mdy"
 
 
-@pytest.mark.parametrize(
-    ("known", "least", "most"),
-    [(lambda age: 1, 0, 0), (lambda age: age >= 7, 7, 7), (lambda age: age / 20, 15, 26)],
-    ids=["steady", "at once", "by degrees"],
-)
-def test_the_delay_is_where_positives_thin_out(known, least, most):
-    random = np.random.default_rng(0)
-    age = random.uniform(0, 90, 100_000)
-    bursts = random.gamma(20, 1 / 20, 90)[age.astype(int)]
-    positive = random.random(len(age)) < 0.02 * bursts * np.minimum(known(age), 1)
-    times = START - pl.Series(age * 86400e6).cast(pl.Int64).cast(pl.Duration("us"))
-    assert least <= delay_from_rate(times, pl.Series(positive)).days <= most
+def test_the_first_lines_give_dates_positives_training_rows_and_encoding(tmp_path):
+    frame = cards().with_columns(place=pl.lit("Besançon"))
+    (path := tmp_path / "export.csv").write_bytes(frame.write_csv().encode("cp1252"))
+    said = init_job(tmp_path / "job", [path], InitOptions(label_delay="10d"))
+    old = frame.filter(pl.col("created_at") <= pl.max("created_at") - timedelta(10))
+    assert said.assumed[0] == "1,500 rows in 1 file, 1 Jan to 29 Feb 2024."
+    assert said.assumed[1].startswith(f"Positives: {frame['isFraud'].sum()}, ")
+    assert (said.training.rows, said.training.positives) == (len(old), old["isFraud"].sum())
+    assert f"{len(old):,} rows" in said.assumed[2] and "19 Feb 2024" in said.assumed[2]
+    assert said.assumed[3] == 'Text encoding: cp1252 (--encoding), which gives "Besançon".'
+
+
+def test_a_chargeback_date_in_the_rows_gives_the_delay(init):
+    raised = pl.when(isFraud=1).then(pl.col("created_at") + timedelta(days=5))
+    settings, _ = init(cards().with_columns(cbk_dt=raised))
+    assert (settings.labels.reported, settings.delay) == ("cbk_dt", timedelta(days=5))
+
+
+def test_a_file_that_came_to_be_scored_is_no_evidence_of_a_delay(init):
+    frame = cards()
+    assert init(frame[:1000], frame[1000:].drop("isFraud"))[0].delay == timedelta(0)
+
+
+def test_a_delay_that_leaves_few_rows_is_a_question(init):
+    early = pl.col("created_at") < START + timedelta(days=17)
+    with pytest.raises(UsageError, match=r"seems to be 4\dd.*only 2\d%.*--label-delay"):
+        init(cards(5000).with_columns(pl.col("isFraud") * early))
+
+
+def test_a_telling_date_is_trusted_only_if_it_precedes_the_event(init):
+    days = pl.when(isFraud=1).then(0).otherwise(pl.col("customer_id") + 2)
+    before = pl.col("created_at") - pl.duration(days=days, minutes="transactionId")
+    after = pl.col("created_at") + pl.duration(hours=pl.col("isFraud") * 5)
+    columns = init(cards().with_columns(signup_time=before, last_touched=after))[0].columns
+    assert (columns.trust, columns.ignore) == (["signup_time"], ["last_touched"])
+
+
+@pytest.mark.parametrize("every", [2, 5, 100])
+def test_the_share_of_positives_never_decides_the_kind(init, every):
+    frame = pl.DataFrame({"v1": np.arange(500) % 7, "class": np.arange(500) % every == 0})
+    with pytest.raises(UsageError, match="--kind"):
+        init(frame)
+    assert init(frame.rename({"class": "fraud"}))[0].kind == "cards"

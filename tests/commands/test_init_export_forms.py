@@ -6,7 +6,9 @@ import pytest
 from fraudjob.flows.cli.options import Reading
 
 from fraudjob.commands.init import init_job
+from fraudjob.commands.init_options import InitOptions
 from fraudjob.errors import FileRefused, UsageError
+from fraudjob.intake import AS_FOUND
 from fraudjob.settings import load_settings
 
 COUNT = 300
@@ -22,11 +24,11 @@ PAYMENTS = pl.DataFrame(
 
 @pytest.fixture
 def init(tmp_path):
-    def init(given, **options):
+    def init(given, source=AS_FOUND, **options):
         if isinstance(given, pl.DataFrame):
             given.write_csv(tmp_path / "export.csv")
             given = tmp_path / "export.csv"
-        said = init_job(tmp_path / "job", [given], **options)
+        said = init_job(tmp_path / "job", [given], InitOptions(**options), source)
         return load_settings(tmp_path / "job"), str(said)
 
     return init

@@ -1,36 +1,43 @@
-"""The steps of `init` in their order, and what it says of them."""
+"""The steps of `init`, in their order."""
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 from fraudjob import intake
 from fraudjob.columns import TIME
 from fraudjob.commands import guess
+from fraudjob.commands.init import overview
 from fraudjob.commands.init.draft import Draft
-from fraudjob.commands.init.export_forms import one_row_per_payment, propose_forms
+from fraudjob.commands.init.export_forms import keep_notation, one_row_per_payment, propose_forms
 from fraudjob.commands.init.given_files import (
     Contents,
     Files,
     copy_into,
     first_look,
+    named_column,
     read_all,
 )
-from fraudjob.commands.init.labels import labelled, propose_delay, read_lists
+from fraudjob.commands.init.history import History
+from fraudjob.commands.init.labels import propose_meanings, read_lists
 from fraudjob.commands.init.related import propose_tables, split_tables
-from fraudjob.commands.init.roles import assign_roles, ids_clash, ignore_leaks
+from fraudjob.commands.init.roles import assign_roles, ids_clash, ignore_leaks, one_row_per_id
 from fraudjob.commands.init.toml import render
-from fraudjob.errors import UsageError
+from fraudjob.commands.init.waiting_time import find_status_date, propose_wait
+from fraudjob.commands.init_options import NO_OPTIONS, InitOptions
+from fraudjob.errors import Question, UsageError
 from fraudjob.findings import Masked
-from fraudjob.intake.dates import ELAPSED
 from fraudjob.kinds import KindName
-from fraudjob.record import Record
-from fraudjob.settings import FILE_NAME, FileOptions, Source, parse_duration
-from fraudjob.wording import plural, quoted
+from fraudjob.record import Record, Span
+from fraudjob.settings import FILE_NAME, FileOptions, Source, format_duration, parse_duration
 
 
 class Initialised(Record):
     settings: str  # the file that was written
+    found: Span
+    training: Span  # the rows that the first run trains and tests on
     assumed: list[Masked]
     next: str
 
@@ -42,94 +49,115 @@ class Initialised(Record):
 def init_job(
     job_dir: Path,
     files: Sequence[Path],
-    *,
-    kind: KindName | None = None,
-    label: str | None = None,
-    positive: Sequence[str] = (),
-    time: str | None = None,
-    id: str | None = None,
-    amount: str | None = None,
-    entities: Sequence[str] = (),
-    label_delay: str | None = None,
+    options: InitOptions = NO_OPTIONS,
     source: Source = intake.AS_FOUND,
+    *,
+    confirm: bool = False,
 ) -> Initialised:
-    """Write fraudjob.toml and copy the files in, or write nothing. A role of "none" stays empty."""
+    """Write fraudjob.toml and copy the files in, or write nothing and raise a question.
+
+    With `confirm`, someone is there to answer, so a question that has a default is raised too.
+    """
     path = job_dir / FILE_NAME
     if path.exists():
         raise UsageError(f"{path} is there already. Edit it, or name another folder with --job.")
-    try:
-        delay = None if label_delay is None else parse_duration(label_delay)
-    except ValueError as error:
-        raise UsageError(f"--label-delay: {error}.") from None
+    delay = _duration(options.label_delay, "label_delay")
+    horizon = None if options.horizon == "none" else _duration(options.horizon, "horizon")
 
-    given, tables = split_tables(files, source, label)
+    given, tables = split_tables(files, source, options.label)
     draft = Draft(
         source.model_dump(exclude_unset=True, exclude={"columns"}), said=list(given.refused)
     )
     draft.given = source.columns if isinstance(source, FileOptions) else draft.given
+    draft.top["name"] = " ".join(job_dir.resolve().name.split()) or "fraudjob"
     rows, schema = first_look(given.events, draft.settings())
-    named = {"label": label, "time": time, "id": id, "amount": amount}
-    assign_roles(draft, given, rows, named, entities)
-    propose_forms(draft, given, rows, positive)
+    assign_roles(draft, given, rows, options)
+    propose_forms(draft, given, rows, options.positive)
     table_folders = propose_tables(draft, tables)
-    contents = one_row_per_payment(draft, read_all(given.events, draft.settings(), schema))
-    if not id and ids_clash(contents.outline):
-        draft.said.append(f'"{draft.columns.pop("id")}" is no id: other rows use its values again.')
-    listed = read_lists(draft, given.lists, label)
-    outline, meant = labelled(draft, contents, listed, positive)
-    timed = TIME in outline.columns and outline[TIME].dt.time().n_unique() > 2
-    draft.top = {
-        "name": " ".join(job_dir.resolve().name.split()) or "fraudjob",
-        "kind": kind or guess.guess_kind(given.header, meant, timed=timed),
-    }
-    draft.columns["protected"] = guess.guess_protected(rows.columns)
-    _describe(draft, contents, given)
-    if TIME in outline.columns:
-        propose_delay(draft, outline, delay)
-    reasons = ignore_leaks(draft, contents, outline, listed, meant)
+    contents, history = _read_history(draft, given, schema, options)
+    keep_notation(draft, contents.schema)
+    if horizon:
+        _keep_horizon(draft, horizon)
+    if draft.columns["time"]:
+        propose_wait(draft, history, delay, may_add_horizon=not options.horizon, confirm=confirm)
+    mature = history.mature(draft.settings())
+    reasons = ignore_leaks(draft, contents, history, mature)
 
+    found, training = map(overview.span_of, (history.with_labels(history.outline), mature))
+    assumed = [
+        *overview.at_a_glance(found, training, history, len(given.events)),
+        *overview.encoding_lines(given, contents, draft),
+        f"Taken as {draft.top['kind']} (--kind).",
+        *overview.role_lines(draft),
+        *draft.said,
+        *contents.notes[:10],
+    ]
     text = render(draft.settings(), reasons)
-    copy_into(job_dir / "inbox", given.events)
-    if given.lists:
-        copy_into(job_dir / "labels", given.lists)
-    for folder, paths in table_folders.items():
-        copy_into(job_dir / folder, paths)
+    folders = {"inbox": given.events, "labels": given.lists} | table_folders
+    for folder in filter(folders.get, folders):
+        copy_into(job_dir / folder, folders[folder])
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
     elsewhere = "" if job_dir.resolve() == Path.cwd() else f" --job {shlex.quote(str(job_dir))}"
-    return Initialised(settings=str(path), assumed=draft.said, next=f"fraudjob run{elsewhere}")
+    return Initialised(
+        settings=str(path),
+        found=found,
+        training=training,
+        assumed=assumed,
+        next=f"fraudjob run{elsewhere}",
+    )
 
 
-def _describe(draft: Draft, contents: Contents, given: Files) -> None:
-    columns, schema, files = draft.columns, contents.schema, len(given.events)
-    without = {
-        "time": "No time column (--time): no split by time, and no entity history.",
-        "id": "No id column (--id): a row is known by its file and line.",
-        "amount": "No amount column (--amount): there is no expected loss.",
-    }
-    lines = [
-        f"{plural(len(contents.outline), 'row')} in {plural(files, 'file')}, "
-        f"taken as {draft.top['kind']} (--kind)."
-    ]
-    for role, line in without.items():
-        lines.append(f'{role.title()}: "{columns[role]}".' if columns.get(role) else line)
-    clock = schema.get(columns["time"] or "")
-    if clock and clock.format in ELAPSED:
-        draft.given = draft.given.replace(
-            formats=draft.given.formats | {columns["time"]: clock.format}
-        )
-        lines.append(
-            "The time is read as seconds from some start; formats can say minutes, hours or days."
-        )
-    orders = {each.order for each in schema.values()} - {None, "ymd"}
-    if len(orders) == 1:
-        draft.source["date_order"] = order = orders.pop()
-        lines.append(f"Dates have the {'day' if order == 'dmy' else 'month'} first.")
-    if any(each.decimal == "," for each in schema.values()):
-        lines.append("Numbers have a decimal comma.")
-    for key, title in (("entities", "Entities"), ("protected", "Protected, so never an input")):
-        lines += [f"{title}: {quoted(columns[key])}."] if columns.get(key) else []
-    for kind in ("category", "text"):
-        names = [name for name, each in columns["types"].items() if each == kind]
-        lines += [f"Read as {kind}: {quoted(names)}."] if names else []
-    draft.said = [*lines, *draft.said, *contents.notes[:10]]
+def _duration(text: str | None, option: str) -> timedelta | None:
+    try:
+        return None if text is None else parse_duration(text)
+    except ValueError as error:
+        raise Question(f"--{option.replace('_', '-')}: {error}.", option) from None
+
+
+def _keep_horizon(draft: Draft, horizon: timedelta) -> None:
+    if not draft.columns["time"]:
+        raise Question("--horizon counts from each row's time. Name it with --time.", "time")
+    draft.labels["horizon"] = horizon
+    draft.said.append(f"Horizon: {format_duration(horizon)}, as given.")
+
+
+def _read_history(
+    draft: Draft, given: Files, schema: intake.Schema, options: InitOptions
+) -> tuple[Contents, History]:
+    """Read all rows and lists, and settle the labels' meanings, the kind and the status date."""
+    if options.reported and not given.lists:
+        _date_labels(draft, named_column(options.reported, given.header, "reported"))
+    contents = one_row_per_payment(draft, read_all(given.events, draft.settings(), schema))
+    if not options.id and ids_clash(contents.outline):
+        draft.said.append(f'"{draft.columns.pop("id")}" is no id: other rows use its values again.')
+    listed = read_lists(draft, given.lists, options)
+    outline = one_row_per_id(contents.outline, draft)
+    meant = propose_meanings(draft, outline, listed, options.positive)
+    outcomes = [draft.columns["label"] or "", *meant, *(path.stem for path in given.lists)]
+    draft.top["kind"] = options.kind or _kind(given, outcomes, contents)
+    history = History(outline, listed, meant, draft.settings().traits)
+    undated = draft.columns["time"] and not (options.reported or "reported" in draft.labels)
+    if undated and not given.lists and (dated := find_status_date(history, contents.sample)):
+        _date_labels(draft, dated)
+        contents = read_all(given.events, draft.settings(), contents.schema)
+        history = replace(history, outline=one_row_per_id(contents.outline, draft))
+    return contents, history
+
+
+def _date_labels(draft: Draft, column: str | None) -> None:
+    if column:
+        draft.labels["reported"] = column
+        draft.said.append(f'Status date: "{column}" (--reported).')
+
+
+def _kind(given: Files, outcomes: Sequence[str], contents: Contents) -> KindName:
+    rows = contents.outline
+    timed = TIME in rows.columns and rows[TIME].dt.time().n_unique() > 2
+    if kind := guess.guess_kind(given.header, outcomes, timed=timed):
+        return kind
+    raise Question(
+        "Neither the columns' names nor the label say what these rows are. Pass --kind cards for "
+        "fraud in payments, orders or sign-ups, or --kind loans for credit risk.",
+        "kind",
+    )

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
+from fraudjob import intake
 from fraudjob.columns import ID, REPORTED, STATUS, TIME
 from fraudjob.commands.init.draft import Draft
 from fraudjob.commands.init.given_files import Contents, Files, first_look
 from fraudjob.intake.convert import statuses
+from fraudjob.intake.dates import ELAPSED
 from fraudjob.intake.plausibility import mostly_negative
 from fraudjob.intake.schema import words
 from fraudjob.labels.meanings import is_set_or_blank, usual_meaning
@@ -67,15 +69,28 @@ def one_row_per_payment(draft: Draft, contents: Contents) -> Contents:
         return contents
     outcomes = contents.outline.sort(pl.col(STATUS) == "0", TIME).unique(ID, keep="first")
 
-    def firsts(rows: pl.DataFrame, key: pl.Expr) -> pl.DataFrame:
+    def firsts(rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.sort(TIME, maintain_order=True).unique(ID, keep="first", maintain_order=True)
         return rows.with_columns(
-            key.replace_strict(outcomes[ID], outcomes[name]).alias(name)
+            pl.col(ID).replace_strict(outcomes[ID], outcomes[name]).alias(name)
             for name in (STATUS, REPORTED)
         )
 
-    outline, sample = (
-        firsts(contents.outline, pl.col(ID)),
-        firsts(contents.sample, pl.col(ID).hash()),
-    )
-    return replace(contents, outline=outline, sample=sample)
+    return replace(contents, outline=firsts(contents.outline), sample=firsts(contents.sample))
+
+
+def keep_notation(draft: Draft, schema: intake.Schema) -> None:
+    """Say how times and numbers were read, and set what a later file alone might not show."""
+    time = draft.columns["time"]
+    if (clock := schema.get(time or "")) and clock.format in ELAPSED:
+        draft.given = draft.given.replace(formats=draft.given.formats | {time: clock.format})
+        draft.said.append(
+            f"The time is read as {clock.format} from some start (--format); "
+            "it can be seconds, minutes, hours or days."
+        )
+    orders = {each.order for each in schema.values()} - {None, "ymd"}
+    if len(orders) == 1:
+        draft.source["date_order"] = order = orders.pop()
+        draft.said.append(f"Dates have the {'day' if order == 'dmy' else 'month'} first.")
+    if any(each.decimal == "," for each in schema.values()):
+        draft.said.append("Numbers have a decimal comma.")

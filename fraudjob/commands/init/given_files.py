@@ -13,11 +13,11 @@ from pathlib import Path
 import polars as pl
 
 from fraudjob import intake
-from fraudjob.columns import ID, LINE, REPORTED, STATUS, TIME
+from fraudjob.columns import ID, LINE, ORDER, REPORTED, ROW, STATUS, TIME
 from fraudjob.connectors import sources
 from fraudjob.connectors.sources import is_taken
 from fraudjob.disk import replacing
-from fraudjob.errors import FileRefused, UsageError, did_you_mean
+from fraudjob.errors import FileRefused, Question, UsageError, did_you_mean
 from fraudjob.intake.formats.detect import open_table, refusing
 from fraudjob.intake.formats.partitions import partitioned_name
 from fraudjob.intake.formats.time_parts import parts_of
@@ -26,6 +26,7 @@ from fraudjob.settings import Settings, Source
 
 _SAMPLE_CELLS = 6_000_000
 CONTENT = "__content"
+FOLLOWED = "__followed"  # the row's file has the label column, so did not come only to be scored
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,13 @@ class Files:
     lists: list[Path]  # much narrower: they can only bring labels
     header: list[str]
     refused: list[str]  # why each of the other files was passed over
+    encodings: dict[Path, str]  # of the text files
 
 
 @dataclass(frozen=True)
 class Contents:
-    outline: pl.DataFrame  # every row's roles, with ID hashed, and CONTENT
-    sample: pl.DataFrame  # evenly spread over the files
+    outline: pl.DataFrame  # every row's roles, with ID hashed, and ROW, ORDER, CONTENT, FOLLOWED
+    sample: pl.DataFrame  # evenly spread over the files, with ID hashed, and ROW
     schema: intake.Schema
     notes: list[str]
 
@@ -47,6 +49,7 @@ class Contents:
 def sort_files(paths: Sequence[Path], source: Source) -> Files:
     """Tell the files of events from the label lists, by their headers."""
     headers: dict[Path, list[str]] = {}
+    encodings: dict[Path, str] = {}
     refusals: list[FileRefused] = []
     for path in dict.fromkeys(each for given in paths for each in _within(given)):
         try:
@@ -54,6 +57,7 @@ def sort_files(paths: Sequence[Path], source: Source) -> Files:
                 table = open_table(path, source)
                 if not any(len(c.cells) + len(c.rejects) for c in table.chunks([], small=True)):
                     raise FileRefused("it has a header and no rows.")
+                encodings |= {path: table.encoding()} if table.encoding else {}
                 headers[path] = table.names
         except FileRefused as refusal:
             refusals.append(refusal)
@@ -67,7 +71,8 @@ def sort_files(paths: Sequence[Path], source: Source) -> Files:
         if len(keys.intersection(map(intake.name_key, headers[path]))) > len(keys) / 2
     ]
     lists = [path for path in widest if path not in events]
-    return Files(events, lists, headers[widest[0]], [str(refusal) for refusal in refusals])
+    refused = [str(refusal) for refusal in refusals]
+    return Files(events, lists, headers[widest[0]], refused, encodings)
 
 
 def _within(path: Path) -> list[Path]:
@@ -98,17 +103,25 @@ def read_all(paths: Sequence[Path], settings: Settings, schema: intake.Schema) -
     """Read every file under the proposed roles, keeping an outline and a sample."""
     outlines, notes, step = [], [], 1
     samples: list[pl.DataFrame] = []
-    for path in paths:
+    for order, path in enumerate(paths):
         rows, rejects = 0, []
         for batch in intake.read_rows(path, path.name, settings, schema):
-            typed, schema = batch.rows, batch.schema
+            row = (pl.col(LINE) + order * 2**32).alias(ROW)
+            typed, schema = batch.rows.with_columns(row, pl.col(f"^{ID}$").hash()), batch.schema
             rows += len(typed) + len(batch.rejects)
             rejects.append(batch.rejects)
             notes += [note.message for note in batch.notes]
             same = [TIME] if TIME in typed.columns else sorted(schema.keys() & typed.columns)[:5]
-            roles = typed.select(name for name in (ID, TIME, STATUS, REPORTED) if name in typed)
-            content = typed.select(same or LINE).hash_rows().alias(CONTENT)
-            outlines.append(roles.with_columns(content, pl.col(f"^{ID}$").hash()))
+            roles = [name for name in (ROW, ID, TIME, STATUS, REPORTED) if name in typed]
+            followed = intake.find_name(settings.columns.label or "", batch.header) is not None
+            outlines.append(
+                typed.select(
+                    *roles,
+                    typed.select(same or LINE).hash_rows().alias(CONTENT),
+                    pl.lit(order, pl.Int64).alias(ORDER),
+                    pl.lit(followed).alias(FOLLOWED),
+                )
+            )
             samples.append(typed.drop(r"^__kept:.*$").gather_every(step))
             if sum(each.height * each.width for each in samples) > _SAMPLE_CELLS:
                 samples, step = [each.gather_every(2) for each in samples], 2 * step
@@ -155,4 +168,4 @@ def named_column(name: str, header: Sequence[str], option: str) -> str | None:
     if name.lower() in ("", "none"):
         return None
     hint = did_you_mean(name, header, cutoff=0)
-    raise UsageError(mask(f'--{option}: there is no column "{name}".{hint}'))
+    raise Question(mask(f'--{option}: there is no column "{name}".{hint}'), option)

@@ -173,7 +173,7 @@ def propose_tables(draft: Draft, tables: Sequence[Found]) -> dict[str, list[Path
         draft.tables.append(table)
         if not own_lines and link.on not in draft.columns["entities"]:
             draft.columns["types"].setdefault(link.on, "text")
-        protected = guess.guess_protected(others.columns)
+        protected = guess.guess_protected(others)
         table["ignore"] = protected
         when = f'as of "{table["time"]}"' if table["time"] else "all taken as always known"
         draft.said.append(

@@ -72,7 +72,7 @@ def open_delimited(opener: text.Opener, source: Source, known: Spellings) -> Tab
         notes.append(
             f"Rows end after as few as {dialect.least} fields; the rest are read as blank."
         )
-    return Table(names, chunks, dialect.separator, notes)
+    return Table(names, chunks, dialect.separator, notes, lambda: text.encoding_of(opener, source))
 
 
 def _best_dialect(lines: list[str], source: Source, known: Spellings) -> _Dialect:

@@ -93,4 +93,8 @@ def open_jsonlines(opener: text.Opener, source: Source, known: Spellings) -> Tab
             yield Chunk(cells, rejects_of(rejects), cut_short=(count, None) in found[-1:])
             line += count
 
-    return Table([name for name in keys_of if name], chunks)
+    return Table(
+        [name for name in keys_of if name],
+        chunks,
+        encoding=lambda: text.encoding_of(opener, source),
+    )

@@ -47,6 +47,24 @@ def _check_letters(text: str, encoding: str) -> None:
         )
 
 
+def _choose(raw: bytes, stream: IO[bytes], source: Source) -> tuple[bytearray, str]:
+    """Read on from `raw`, the first bytes beyond ASCII. Return all those, and their encoding."""
+    start = bytearray(raw + stream.read(_READ))
+    # Stop after ASCII, since half a character at the end would rule its encoding out.
+    while not start[-2:].isascii() and (pair := stream.read(2)):
+        start += pair
+    # Much ASCII would hide a wrong encoding from the library, and with none "£5" is noise.
+    return start, _encoding(bytes(start[-len(start.lstrip(_ASCII)) - 100 :]), source.encodings)
+
+
+def encoding_of(opener: Opener, source: Source) -> str:
+    """Return the encoding that a file is read in, or "ascii" if it needs none."""
+    with opener() as stream:
+        while (raw := stream.read(_READ)) and raw.isascii():
+            pass
+        return _choose(raw, stream, source)[1] if raw else "ascii"
+
+
 def _utf8(opener: Opener, source: Source, size: int) -> Iterator[bytes]:
     """Yield the file as UTF-8. ASCII needs no decoding, so the encoding is chosen where it ends."""
     with opener() as stream:
@@ -54,12 +72,7 @@ def _utf8(opener: Opener, source: Source, size: int) -> Iterator[bytes]:
             yield raw
         if not raw:
             return
-        start = bytearray(raw + stream.read(_READ))
-        # Stop after ASCII, since half a character at the end would rule its encoding out.
-        while not start[-2:].isascii() and (pair := stream.read(2)):
-            start += pair
-        # Much ASCII would hide a wrong encoding from the library, and with none "£5" is noise.
-        encoding = _encoding(bytes(start[-len(start.lstrip(_ASCII)) - 100 :]), source.encodings)
+        start, encoding = _choose(raw, stream, source)
         decoder = codecs.getincrementaldecoder(encoding)()
         try:
             first = decoder.decode(start).removeprefix("\ufeff")

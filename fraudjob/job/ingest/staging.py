@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from fraudjob import intake
@@ -24,6 +23,7 @@ from fraudjob.store.folder import StateFolder
 from fraudjob.store.records.files import Contents, FileRecord, LabelUpdates, RowRanges
 from fraudjob.store.records.monitoring import Arrival, Tally
 from fraudjob.store.records.schema import Schema
+from fraudjob.times import latest_without_strays
 
 FORMAT_SETTINGS = {"encodings", "separator", "decimal", "date_order", "sheet", "header_line"}
 FORMAT_SETTINGS |= {"column_names"}
@@ -173,24 +173,10 @@ def set_dates(staged: Staged, folder: StateFolder) -> None:
     dates = parts.scan(folder, [staged.file], [TIME, REPORTED]).collect()
     times = dates[TIME].drop_nulls() if staged.file.role == "events" else dates[TIME].clear()
     reported = dates[REPORTED].filter(dates[REPORTED] <= wall_clock() + timedelta(days=1))
-    clock = latest([_without_strays(times), _without_strays(reported)])
+    clock = latest([latest_without_strays(times), latest_without_strays(reported)])
     staged.change(contents={"start": times.min(), "end": times.max(), "clock": clock})
 
 
 def latest(moments: Iterable[datetime | None]) -> datetime | None:
     """Return the latest of the moments that are not None."""
     return max(filter(None, moments), default=None)
-
-
-def _without_strays(times: pl.Series) -> datetime | None:
-    """Return the latest time, but for a few that lie far beyond the steps of the rest."""
-    few = min(max(3, len(times) // 100), len(times) // 4)
-    days = times.dt.date().to_physical().rename("day").value_counts().sort("day")
-    steps = np.diff(days["day"].to_numpy())
-    beyond = len(times) - np.cumsum(days["count"].to_numpy())[:-1]
-    for at in np.flatnonzero(beyond <= few):
-        if steps[at] > 3 * (np.quantile(steps[:at], 0.9) if at else 1):
-            times = times.filter(times.dt.date().to_physical() <= days["day"][int(at)])
-            break
-    found = times.max()
-    return found if isinstance(found, datetime) else None
