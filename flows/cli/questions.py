@@ -1,5 +1,6 @@
 """Ask `init`'s questions in a terminal, and try again with each answer as an option."""
 
+import csv
 import shlex
 import sys
 from collections.abc import Callable
@@ -83,7 +84,9 @@ def _ask(question: FraudjobError) -> _Options:
             say("")
             break
         if text := line.strip() or default:
-            parts = [each.strip() for each in text.split(",")] if option in _SEVERAL else [text]
+            parts = (
+                next(csv.reader([text], skipinitialspace=True)) if option in _SEVERAL else [text]
+            )
             answer[option] = tuple(parts) if option in (*_SEVERAL, *_BY_COLUMN) else text
             if option != "currency" or text == "none":  # a currency column needs its rates too
                 return answer

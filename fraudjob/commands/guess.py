@@ -1,7 +1,8 @@
 """Which column plays which role, going by the trade's words and the shape of the values."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import polars as pl
 
@@ -41,20 +42,26 @@ def _filled(cells: pl.Series) -> bool:
     return cells.null_count() <= 0.05 * len(cells)
 
 
+def only_best(merits: Mapping[str, Any], option: str, role: str, way_out: str) -> str | None:
+    """Return the column with the most merit for a role, if any. Ask for `option` if several tie."""
+    best = [name for name in merits if merits[name] == max(merits.values())]
+    if len(best) > 1:
+        raise Question(f"{role} could be any of {quoted(best)}. {way_out}", option)
+    return best[0] if best else None
+
+
 def guess_meaning(status: str) -> Meaning:
     """Return what a label value is likely to mean, however its words are spaced."""
     letters = re.sub(r"[\W_]", "", status.rpartition(":")[2])
     likely = (each for each, pattern in _STATUSES.items() if re.fullmatch(pattern, letters))
-    return next(likely, usual_meaning(status))
+    return next(likely, usual_meaning(status.removesuffix(".")))
 
 
 def guess_label(rows: pl.DataFrame) -> str | None:
     """Return the column that says how each row turned out. Raise if several could."""
-    doubts = {cells.name: doubt for cells in rows if (doubt := _doubt_as_label(cells)) is not None}
-    best = [name for name in doubts if doubts[name] == min(doubts.values())]
-    if len(best) > 1:
-        raise Question(f"The label could be any of {quoted(best)}. Name it with --label.", "label")
-    return best[0] if best else None
+    doubts = {cells.name: _doubt_as_label(cells) for cells in rows}
+    merits = {name: -doubt for name, doubt in doubts.items() if doubt is not None}
+    return only_best(merits, "label", "The label", "Name it with --label.")
 
 
 def _doubt_as_label(cells: pl.Series) -> int | None:
@@ -111,14 +118,8 @@ def guess_time(rows: pl.DataFrame) -> str | None:
             continue
         timed = not dated or bool((cells != cells.dt.truncate("1d")).any())
         merits[cells.name] = dated, bool(named & (_EVENT | _START)), timed, bool(named & _CLOCK)
-    best = [name for name in merits if merits[name] == max(merits.values())]
-    if len(best) > 1:
-        raise Question(
-            f"The time could be any of {quoted(best)}. Name the column that dates the "
-            "transaction or the start of the loan with --time, or pass --time none.",
-            "time",
-        )
-    return best[0] if best else None
+    way_out = "Name the column that dates the transaction or the start of the loan with --time"
+    return only_best(merits, "time", "The time", f"{way_out}, or pass --time none.")
 
 
 def _counts_time(cells: pl.Series, named: frozenset[str]) -> bool:

@@ -8,6 +8,7 @@ from datetime import timedelta
 import polars as pl
 
 from fraudjob.columns import LABEL, OWN_PREFIX, REPORTED, TIME
+from fraudjob.commands.guess import only_best
 from fraudjob.commands.init.draft import Draft
 from fraudjob.commands.init.history import History
 from fraudjob.commands.init.label_delay import Delay, delay_from_rate, delay_from_reports
@@ -16,7 +17,7 @@ from fraudjob.errors import Question
 from fraudjob.labels.maturity import CLOSED_SHARE
 from fraudjob.model.split import LEAST_ROWS
 from fraudjob.settings import format_duration
-from fraudjob.wording import percent, plural, quoted
+from fraudjob.wording import percent, plural
 
 _LEAST_SHARE = 1 / 3  # of the rows, that a proposal must leave to train on
 _AMPLE_SHARE = 2 / 3  # of the loans: with so many finished, a book needs no horizon
@@ -49,14 +50,8 @@ def find_status_date(history: History, sample: pl.DataFrame) -> str | None:
         blank = waiting[dates.name].null_count() > 0.9 * len(waiting)
         if follows and later and varies and (named or blank):
             merits[dates.name] = bool(words & GROUPS["outcome"]), named, blank
-    best = [name for name in merits if merits[name] == max(merits.values())]
-    if len(best) > 1:
-        raise Question(
-            f"The date of a row's outcome could be any of {quoted(best)}. Name it with "
-            "--reported, or pass --reported none.",
-            "reported",
-        )
-    return best[0] if best else None
+    way_out = "Name it with --reported, or pass --reported none."
+    return only_best(merits, "reported", "The date of a row's outcome", way_out)
 
 
 def propose_wait(
