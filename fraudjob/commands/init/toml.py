@@ -62,7 +62,9 @@ def render(settings: Settings, reasons: Mapping[str, str]) -> str:
         else:
             lines.append(f"{key} = {_value(value)}{after}")
 
-    for name, section in settings.model_dump(mode="json", exclude={"tables"}).items():
+    for name, section in settings.model_dump(mode="json").items():
+        if isinstance(section, list):  # an array of tables, which goes last
+            continue
         if not isinstance(section, dict):
             add(name, section)
             continue
