@@ -14,10 +14,12 @@ _COMMENTS = {
     "source.events": "a folder, a glob, or an s3://, sftp:// or https:// URL",
     "source.labels": "chargeback lists and status updates, matched by id",
     "columns.entities": "each gets features from its own earlier rows",
-    "columns.protected": "reported on, and never an input",
+    "columns.protected": "reported on, and never a feature",
     "columns.ignore": "to use one after all, move it to trust = [...]",
+    "columns.trust": "features, however well they foretell the label",
     "labels.delay": 'a row is mature this long after its time; "0d" for a finished extract',
     "labels.open": "no outcome yet",
+    "labels.horizon": "a loan is bad if it defaults within this time",
     "labels.reported": "the column that dates a label",
     "decision.rule": "or budget, cost, precision, fpr, f1, prevalence, fixed",
     "tables.on": "the events' column that finds its rows",
@@ -60,7 +62,9 @@ def render(settings: Settings, reasons: Mapping[str, str]) -> str:
         else:
             lines.append(f"{key} = {_value(value)}{after}")
 
-    for name, section in settings.model_dump(mode="json", exclude={"tables"}).items():
+    for name, section in settings.model_dump(mode="json").items():
+        if isinstance(section, list):  # an array of tables, which goes last
+            continue
         if not isinstance(section, dict):
             add(name, section)
             continue
