@@ -1,6 +1,7 @@
 """[source] and [scores]: where rows come from, and where scores go."""
 
 import re
+from collections.abc import Iterable
 from datetime import timedelta
 from functools import cache
 from importlib.metadata import entry_points
@@ -60,6 +61,15 @@ def check_query(location: str | None, query: str | None, cursor: str | None, key
             f"{key} and its cursor need the URL of a database, such as postgresql://host/name or "
             "sqlite:///name.db, with its SQLAlchemy dialect installed"
         )
+
+
+def with_cursor(ignore: list[str], cursor: str | None, used: Iterable[str | None]) -> list[str]:
+    """Return the columns to leave unread: `ignore`, and a SQL cursor that is not among `used`.
+
+    A cursor tells when a row was loaded or changed, so it drifts, and can give the label away.
+    """
+    taken = {name.lower() for name in used if name}
+    return [*ignore, cursor] if cursor and cursor.lower() not in taken else ignore
 
 
 class Source(Section):

@@ -18,6 +18,7 @@ from fraudjob.job.dataset import stored_types
 from fraudjob.monitor.files.arrival import merge_tallies, tally
 from fraudjob.parallel import prefetch
 from fraudjob.settings import Settings
+from fraudjob.settings.source import with_cursor
 from fraudjob.store import parts
 from fraudjob.store.folder import StateFolder
 from fraudjob.store.records.files import Contents, FileRecord, LabelUpdates, RowRanges
@@ -116,7 +117,9 @@ def _read(
         return numbered[1]
 
     ask = not file.contents.accepted  # a file that is read again was accepted as it is
-    batches = intake.read_rows(path, file.name, settings, schema, role=file.role, ask=ask)
+    batches = intake.read_rows(
+        path, file.name, _ignoring_cursor(settings, schema), schema, role=file.role, ask=ask
+    )
     for batch in prefetch(store, enumerate(batches)):
         rows += batch.rows.height + batch.rejects.height
         rejects.append(batch.rejects)
@@ -137,6 +140,14 @@ def _read(
     )
     set_dates(staged, folder)
     return staged
+
+
+def _ignoring_cursor(settings: Settings, schema: Schema) -> Settings:
+    roles = settings.columns
+    used = [*schema, roles.id, roles.time, roles.label, roles.amount, settings.labels.reported]
+    used += [*roles.entities, *roles.trust, *(roles.features or ())]
+    ignore = with_cursor(roles.ignore, settings.source.cursor, used)
+    return settings.replace(columns={"ignore": ignore})
 
 
 def _refuse_absurd_numbers(file: FileRecord, rows: pl.DataFrame) -> None:

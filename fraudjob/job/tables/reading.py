@@ -8,6 +8,7 @@ from fraudjob.errors import FileRefused, did_you_mean
 from fraudjob.findings import Finding
 from fraudjob.intake.formats.detect import refusing
 from fraudjob.settings import Columns, Settings, Table
+from fraudjob.settings.source import with_cursor
 from fraudjob.store import parts, related_rows
 from fraudjob.store.folder import StateFolder
 from fraudjob.store.records.related import StoredTable, TableVersion
@@ -47,7 +48,8 @@ def add_version(
 def _intake_settings(settings: Settings, table: Table, stored: StoredTable) -> Settings:
     keys = [*dict.fromkeys(filter(None, [stored.key, table.id]))]
     types = table.types | dict.fromkeys(keys, "text") | ({table.time: "date"} if table.time else {})
-    roles = Columns(entities=keys, ignore=table.ignore, types=types, formats=table.formats)
+    ignore = with_cursor(table.ignore, table.cursor, [*types, *stored.columns])
+    roles = Columns(entities=keys, ignore=ignore, types=types, formats=table.formats)
     return Settings(timezone=settings.timezone, source=settings.source, columns=roles)
 
 

@@ -105,7 +105,7 @@ def test_late_rows_and_updated_labels_raise_no_alarm(card_job, postgres, card_ro
     job = jobs.configure(card_job, jobs.CARDS, source=source)
     day = jobs.days_of(card_rows, 45).with_columns(changed=pl.col("paid_at"), is_fraud=0)
     postgres.append("payments", day.filter(pl.int_range(pl.len()) != 100))
-    cycle(job)
+    assert jobs.kinds(cycle(job)) == []
     postgres.append("payments", day[100])
     fraud = day["payment_id"][0]
     postgres.run(
@@ -145,6 +145,7 @@ def test_related_tables(sqlite, tmp_path):
             related_rows.scan(store.folder, t) for t in store.related.get().values()
         )
         assert customers.filter(who="a").collect()["tier"].to_list() == ["gold", "tin", "gold"]
+        assert "at" not in customers.collect_schema()
         assert lines.collect()["price"].to_list() == [5, 6, 6]
         assert "select" not in replay.scratch_settings(Dataset(store, settings))
 
