@@ -5,7 +5,11 @@ allowed tokens, and any other word is taken for a column and replaced by a place
 """
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _KEYWORDS = (
     "and or not in is null true false case when then else end between like ilike as double integer"
@@ -22,6 +26,8 @@ _TOKEN = re.compile(
     |(?P<other>\S)""",
     re.VERBOSE,
 )
+# A pattern's escapes, such as \D, and the T in a time keep their case.
+_LETTERS = re.compile(r"(\\.|(?<=\d\d-\d\d)T(?=\d\d:))|\w")
 
 
 class Expression(NamedTuple):
@@ -29,6 +35,17 @@ class Expression(NamedTuple):
 
     text: str
     columns: list[str]
+
+    def evaluate(self, cells: Iterable["pl.Series"]) -> "pl.Series":
+        """Return the value of each row, given the cells of `columns` in their order.
+
+        Categories are stored in lower case, so all text is compared whatever its case.
+        """
+        import polars as pl  # settings are read without it
+
+        folded = (each.str.to_lowercase() if each.dtype == pl.String else each for each in cells)
+        frame = pl.DataFrame({f"c{at}": each for at, each in enumerate(folded)})
+        return frame.sql(f"SELECT ({self.text}) AS value FROM self")["value"]
 
 
 def parse_sql(source: str) -> Expression:
@@ -43,12 +60,12 @@ def parse_sql(source: str) -> Expression:
         if token["other"]:
             raise ValueError(f'"{token["other"]}" is not allowed here, or a quote is not closed')
         if token["plain"] or word in _KEYWORDS.split():
-            tokens.append(token[0])
+            tokens.append(_LETTERS.sub(lambda found: found[1] or found[0].lower(), token[0]))
         elif token["call"] is None:
             name = token["word"] or token["quoted"].replace('""', '"')
             tokens.append(f"c{columns.setdefault(name, len(columns))}")
         elif word in FUNCTIONS.split():
-            tokens.append(word)
+            tokens.append("lower" if word == "upper" else word)
         else:
             allowed = ", ".join(FUNCTIONS.split())
             raise ValueError(f"{word}() is not among the functions of one row: {allowed}")

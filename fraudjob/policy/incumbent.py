@@ -96,8 +96,11 @@ def _ranked(values: pl.Series, order: Sequence[str], rows: Scored) -> Ranked:
         g for g in _GRADES if g in names and names <= {*_GRADES}
     ]
     ordered = stated or sorted(names, key=_natural)
-    shown = {level: mask_cell(str(value)) for value, level in levels.items()}
-    ends = [shown.get(level, level) for level in (ordered[0], ordered[-1])]
+    # Levels are stored in lower case, and grades are written in capitals.
+    ends = [
+        mask_cell(end.upper() if len(end) <= 4 and end not in _GRADES else end)
+        for end in (ordered[0], ordered[-1])
+    ]
     risk = risks({level: at for at, level in enumerate(ordered)})
     found = Ranked(risk, _in_words(*ends)) if stated else _facing_risk(risk, ends[0], ends[1], rows)
     if len(ordered) == 2:

@@ -44,13 +44,11 @@ def matches(rules: Sequence[CheckedRule], rows: pl.DataFrame, timezone: str) -> 
 def _matches(rule: CheckedRule, rows: pl.DataFrame, timezone: str) -> pl.Series:
     tests: list[pl.Expr] = []
     if rule.condition:
-        cells = rows.select(
-            (local_time(timezone, name) if rows[name].dtype.is_temporal() else pl.col(name)).alias(
-                f"c{at}"
-            )
-            for at, name in enumerate(rule.condition.columns)
+        names = rule.condition.columns
+        local = rows.with_columns(
+            local_time(timezone, name) for name in {*names} if rows[name].dtype.is_temporal()
         )
-        found = cells.sql(f"SELECT ({rule.condition.text}) AS found FROM self")["found"]
+        found = rule.condition.evaluate(local[name] for name in names)
         if found.dtype != pl.Boolean:
             raise ValueError("it must give true or false")
         tests.append(pl.lit(found))

@@ -17,8 +17,7 @@ from fraudjob.store.records.spec import Feature
 
 
 def _evaluate(feature: Feature, frame: pl.DataFrame) -> pl.Series:
-    own = frame.select(pl.col(name).alias(f"c{at}") for at, name in enumerate(feature.columns))
-    return own.sql(f"SELECT ({parse_sql(feature.statistic).text}) AS value FROM self")["value"]
+    return parse_sql(feature.statistic).evaluate(frame[name] for name in feature.columns)
 
 
 def _propose(available: Available) -> Iterator[Feature]:

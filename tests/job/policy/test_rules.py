@@ -15,7 +15,7 @@ from jobs import CARDS, START, configure, kinds, new_day, run, send
 STOLEN = ["C10003", "C10007", "C10011"]
 RULES = [
     {"name": "stolen", "list": "stolen.csv", "action": "block"},
-    {"name": "small", "when": "amount < 15 AND channel <> 'online'", "action": "allow"},
+    {"name": "small", "when": "amount < 15 AND channel <> 'Online'", "action": "allow"},
     {"name": "large", "when": "amount > 150", "action": "review"},
 ]
 BY_HAND = pl.coalesce(
@@ -105,6 +105,21 @@ def test_a_rule_reads_the_id_the_local_time_and_an_ignored_column(card_job, card
     hit = decided_by(card_job, day, {"when": when.format(day["payment_id"][0])}, **changes)
     wanted = day.filter(pl.col("paid_at").dt.hour() == 9, merchant="grocery")["payment_id"]
     assert hit == {*wanted, day["payment_id"][0]} and len(wanted)
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        "merchant IN ('GROCERY') AND customer_id LIKE 'C1%'",
+        "upper(merchant) = 'GROCERY' AND paid_at > '2026-04-01T00:00:00'",
+        "regexp_like(merchant, '^GROC\\D+$')",
+    ],
+)
+def test_text_is_compared_whatever_its_case(card_job, card_rows, when):
+    day = new_day(card_rows, 45)
+    assert decided_by(card_job, day, {"when": when}) == {
+        *day.filter(merchant="grocery")["payment_id"]
+    }
 
 
 def test_a_rule_ends_with_its_last_day(card_job, card_rows):
