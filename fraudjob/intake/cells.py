@@ -18,6 +18,10 @@ NO_DATE = (
     r"|(?:3[01][-/.]?(?:12|dec)|12[-/.]3[01]|0?1[-/.]?(?:0?1|jan))[-/.]?"
     r"(?:[2-9]999|[3-9]000|4712|0001|1753))(?:[ t:].*)?$"
 )
+TOTAL = (  # the label of a row of sums
+    r"(?i)(?:grand |sub-?)?(?:totals?|totale|sum|summe|gesamt|totaal|average|合计|总计|合計|итого)"
+    r"(?: g[eé]n[eé]ral| geral)?"
+)
 _BLANKS_AS_TYPED = [*BLANKS, *map(str.upper, BLANKS), "NaN", "NaT", "Null"]
 _PADDING = " \t\r\n\x00\xa0\u2007\u202f\u3000\u200b\ufeff"
 

@@ -79,6 +79,15 @@ class Table:
         return replace(self, names=names, reader=reader) if added else self
 
 
+def check_size(size: int, max_size: float) -> None:
+    """Refuse a file that unpacks to more than `max_size` bytes."""
+    if size > max_size:
+        raise FileRefused(
+            f"it unpacks to more than {max_size // 2**20:,} MB, the limit for a file of its kind "
+            "and size. Send it as plain CSV, or in parts."
+        )
+
+
 def check_width(columns: int) -> None:
     """Refuse a file with more than MAX_COLUMNS columns."""
     if columns > MAX_COLUMNS:

@@ -17,7 +17,7 @@ from fraudjob.intake.schema import Spellings
 from fraudjob.intake.table import BATCH_ROWS, Chunk, Table
 
 # Given the places of some columns and a number of rows, it yields those columns in pieces.
-_Reader = Callable[[list[int], int], Iterable[tuple[int, list[pl.Series]]]]
+_Reader = Callable[[list[int], int], Iterable[pl.DataFrame]]
 _POLARS_ENCODINGS = {"PLAIN", "PLAIN_DICTIONARY", "RLE_DICTIONARY", "RLE", "BIT_PACKED"}
 _UUID = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
 
@@ -27,21 +27,26 @@ def open_parquet(file: Path | bytes, known: Spellings, *, legacy: bool) -> Table
 
     With `legacy`, bytes, long decimals and INT96 times are read as release 0.1.0 read them.
     """
-    parquet = pq.ParquetFile(_source(file), coerce_int96_timestamp_unit="us")
-    schema, stored = parquet.schema_arrow, parquet.metadata
+
+    def opened() -> Any:
+        source = pa.BufferReader(file) if isinstance(file, bytes) else pa.OSFile(str(file))
+        return pq.ParquetFile(source, coerce_int96_timestamp_unit="us")
+
+    with opened() as parquet:
+        schema, stored = parquet.schema_arrow, parquet.metadata
+        int96 = {each.path for each in parquet.schema if each.physical_type == "INT96"}
     first = stored.row_group(0).to_dict()["columns"] if stored.num_row_groups else []
     encodings = {encoding for column in first for encoding in column["encodings"]}
-    in_utc = {each.path for each in parquet.schema if each.physical_type == "INT96"}
-    parquet.close()
-    if not in_utc and encodings <= _POLARS_ENCODINGS and not any(map(_is_unusual, schema)):
-        scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
-        return _scanned(scan, BATCH_ROWS, known, legacy=legacy)
+    if not int96 and encodings <= _POLARS_ENCODINGS and not any(map(_is_unusual, schema)):
+        return _from_polars(
+            pl.scan_parquet(file, glob=False, hive_partitioning=False), known, legacy
+        )
 
     def batches(names: list[str], size: int) -> Iterator[Any]:
-        with pq.ParquetFile(_source(file), coerce_int96_timestamp_unit="us") as opened:
-            yield from opened.iter_batches(size, columns=names)
+        with opened() as parquet:
+            yield from parquet.iter_batches(size, columns=names)
 
-    return _from_arrow(schema, batches, known, legacy=legacy, in_utc=() if legacy else in_utc)
+    return _from_arrow(schema, batches, known, legacy, in_utc=() if legacy else int96)
 
 
 def open_arrow(file: Path | bytes, known: Spellings, format: str) -> Table:
@@ -57,7 +62,7 @@ def open_arrow(file: Path | bytes, known: Spellings, format: str) -> Table:
     def batches(names: list[str], size: int) -> Iterator[Any]:
         yield from part.to_batches(columns=names, batch_size=size, batch_readahead=1)
 
-    return _from_arrow(part.physical_schema, batches, known)
+    return _from_arrow(part.physical_schema, batches, known, legacy=False)
 
 
 def open_statistical(content: bytes, known: Spellings, format: str) -> Table:
@@ -75,11 +80,11 @@ def open_statistical(content: bytes, known: Spellings, format: str) -> Table:
             "it is a SAS, SPSS or Stata file that is damaged, or of a kind that cannot be read. "
             "Export it again, or as CSV."
         ) from None
-    return open_frame(frame, known, size=BATCH_ROWS)
+    return open_frame(frame, known)
 
 
-def open_frame(frame: Any, known: Spellings, size: int = 0, *, legacy: bool = False) -> Table:
-    """Open a polars or pandas frame, by default as one chunk. A named index counts as columns."""
+def open_frame(frame: Any, known: Spellings, *, legacy: bool = False) -> Table:
+    """Open a polars or pandas frame, as one chunk. A named index counts as columns."""
     if not isinstance(frame, pl.DataFrame):
         if any(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index()
@@ -87,11 +92,7 @@ def open_frame(frame: Any, known: Spellings, size: int = 0, *, legacy: bool = Fa
         frame = pl.DataFrame(
             _from_pandas(frame.iloc[:, i]).alias(name) for i, name in enumerate(names) if name
         )
-    return _scanned(frame.lazy(), size or max(len(frame), 1), known, legacy=legacy)
-
-
-def _source(file: Path | bytes) -> Any:
-    return pa.BufferReader(file) if isinstance(file, bytes) else pa.OSFile(str(file))
+    return _from_polars(frame.lazy(), known, legacy, max(len(frame), 1))
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -112,7 +113,7 @@ def _is_unusual(field: Any) -> bool:
     return bool(offset or _extension(field) or pa.types.is_decimal256(field.type))
 
 
-def _arrow_column(cells: Any, field: Any, *, in_utc: bool, legacy: bool) -> pl.Series:
+def _arrow_column(cells: Any, field: Any, in_utc: bool, legacy: bool) -> pl.Series:
     """Convert an Arrow array to a series, by way of a type that polars has."""
     extension, cells = _extension(field), getattr(cells, "storage", cells)
     if extension == "pandas.period":
@@ -166,49 +167,38 @@ def _from_arrow(
     schema: Any,
     batches: Callable[[list[str], int], Iterator[Any]],
     known: Spellings,
-    *,
-    legacy: bool = False,
+    legacy: bool,
     in_utc: Collection[str] = (),
 ) -> Table:
-    def read(places: list[int], size: int) -> Iterator[tuple[int, list[pl.Series]]]:
-        fields = [schema.field(i) for i in places]
-        found = batches([field.name for field in fields] or schema.names[:1], size)
-        first = next(found, None)
-        empty = pa.RecordBatch.from_pylist([], schema=schema)
-        for batch in chain([empty if first is None else first], found):
-            yield (
-                len(batch),
-                [
-                    _arrow_column(batch[each.name], each, in_utc=each.name in in_utc, legacy=legacy)
-                    for each in fields
-                ],
+    def read(places: list[int], size: int) -> Iterator[pl.DataFrame]:
+        fields = {schema.names[i]: schema.field(i) for i in places}
+        found = batches(list(fields), size)
+        for batch in chain([next(found, pa.RecordBatch.from_pylist([], schema=schema))], found):
+            yield pl.DataFrame(
+                {n: _arrow_column(batch[n], fields[n], n in in_utc, legacy) for n in fields}
             )
 
     nested = [pa.types.is_nested(getattr(each, "storage_type", each)) for each in schema.types]
-    return _table(schema.names, nested, read, BATCH_ROWS, known, legacy=legacy)
+    return _table(schema.names, nested, read, BATCH_ROWS, known, legacy)
 
 
-def _scanned(scan: pl.LazyFrame, size: int, known: Spellings, *, legacy: bool) -> Table:
+def _from_polars(
+    scan: pl.LazyFrame, known: Spellings, legacy: bool, size: int = BATCH_ROWS
+) -> Table:
     schema, height = scan.collect_schema(), scan.select(pl.len()).collect().item()
 
-    def read(places: list[int], size: int) -> Iterator[tuple[int, list[pl.Series]]]:
+    def read(places: list[int], size: int) -> Iterator[pl.DataFrame]:
         for start in range(0, max(height, 1), size):
-            cells = scan.slice(start, size).select(map(pl.nth, places)).collect()
-            yield min(size, height - start), cells.get_columns()
+            yield scan.slice(start, size).select(map(pl.nth, places)).collect()
 
     nested = [dtype.is_nested() or dtype == pl.Object for dtype in schema.dtypes()]
-    return _table(schema.names(), nested, read, size, known, legacy=legacy)
+    return _table(schema.names(), nested, read, size, known, legacy)
 
 
 def _table(
-    stored: list[str],
-    nested: list[bool],
-    read: _Reader,
-    size: int,
-    known: Spellings,
-    *,
-    legacy: bool,
+    stored: list[str], nested: list[bool], read: _Reader, size: int, known: Spellings, legacy: bool
 ) -> Table:
+    """Return the table of the `stored` columns that have a name and single values."""
     names, notes = unique_names(stored, known)
     places: dict[str, int] = {}
     for i, name in enumerate(names):
@@ -219,9 +209,10 @@ def _table(
 
     def chunks(columns: list[str], floats: Collection[str], small: bool) -> Iterator[Chunk]:
         line, step = 1, min(size, 20_000) if small else size
-        for count, found in read([places[name] for name in columns], step):
-            cells = {n: _as_scalar(c, legacy=legacy) for n, c in zip(columns, found, strict=True)}
-            yield Chunk(pl.DataFrame({LINE: pl.int_range(line, line + count, eager=True)} | cells))
-            line += count
+        for found in read([places[name] for name in columns] or [0], step):  # one gives the height
+            cells = {n: _as_scalar(c, legacy=legacy) for n, c in zip(columns, found, strict=False)}
+            lines = pl.int_range(line, line + len(found), eager=True)
+            yield Chunk(pl.DataFrame({LINE: lines} | cells))
+            line += len(found)
 
     return Table(list(places), chunks, notes=notes)

@@ -48,22 +48,21 @@ class _Dialect:
     def fullest(self) -> str:
         """The column that is least often blank, which is the quickest test for an empty row."""
         named = [(i, name) for i, name in enumerate(self.layout.names) if name]
-        top = self.head[:20]
-        return max(named, key=lambda at: sum(any(row[at[0] : at[0] + 1]) for row in top))[1]
+        return max(named, key=lambda at: len(layout.column(self.head[:20], at[0])))[1]
 
 
-def open_delimited(opener: text.Opener, source: Source, known: Spellings) -> Table:
+def open_delimited(content: text.Content, source: Source, known: Spellings) -> Table:
     """Open a delimited text file, finding its separator and header from its first lines."""
     lines: list[str] = []
     wanted = layout.HEAD_ROWS + (source.header_line or 0)
-    for block in text.blocks(opener, source, 2**16):
+    for block in text.blocks(content, source, 2**16):
         lines += block.decode().removesuffix("\n").split("\n")
         if len(lines) >= wanted:
             break
     dialect = _best_dialect(lines[:wanted], source, known)
 
     def chunks(columns: list[str], floats: Collection[str], small: bool) -> Iterator[Chunk]:
-        blocks = text.blocks(opener, source, text.SMALL_BLOCK if small else text.BLOCK)
+        blocks = text.blocks(content, source, text.SMALL_BLOCK if small else text.BLOCK)
         return _chunks(blocks, dialect, columns, floats)
 
     names = [name for name in dialect.layout.names if name]

@@ -2,16 +2,17 @@
 
 import bz2
 import gzip
-import io
 import lzma
+import math
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path, PurePath, PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, Any, TypeVar
 
 import polars as pl
 
@@ -20,13 +21,15 @@ from fraudjob.intake import table as limits
 from fraudjob.intake.formats.delimited import open_delimited
 from fraudjob.intake.formats.jsonlines import open_json_array, open_jsonlines
 from fraudjob.intake.formats.partitions import partitioned_name, with_partitions
-from fraudjob.intake.formats.text import Opener
+from fraudjob.intake.formats.workbook import is_workbook, open_workbook
 from fraudjob.intake.schema import Spellings
-from fraudjob.intake.table import LocatedRefusal, Table
+from fraudjob.intake.table import LocatedRefusal, Table, check_size
 from fraudjob.privacy import mask
 from fraudjob.settings import Source
 
-_ZIP, _OLD_WORKBOOK = (b"PK\x03\x04", b"PK\x05\x06"), b"\xd0\xcf\x11\xe0"
+_Entry = TypeVar("_Entry")
+_Opener = Callable[[], IO[bytes]]
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
@@ -93,88 +96,73 @@ def open_table(
 
     The `known` names help to find the header, and columns that match one get its spelling.
     """
-    max_size = min(limits.MAX_UNPACKED, limits.MAX_PACKING * path.stat().st_size)
-    max_size, known = max(max_size, limits.FREE_UNPACKED), known or {}
-    table = _open(lambda: path.open("rb"), path, max_size, source, known, legacy)
+    table = _open(path, source, known or {}, legacy)
     place = partitioned_name(path) if name in (None, path.name) else PurePath(str(name))
-    return with_partitions(table, place, known, only_known=legacy)
+    return with_partitions(table, place, known or {}, only_known=legacy)
 
 
-def _open(
-    opener: Opener, path: Path | None, max_size: int, source: Source, known: Spellings, legacy: bool
-) -> Table:
-    """Choose the reader by the first bytes. `path` is None for a file inside an archive."""
+def _open(path: Path, source: Source, known: Spellings, legacy: bool) -> Table:
+    """Choose the reader by the first bytes of the file, or of the file that is packed in it."""
+    max_size = min(limits.MAX_UNPACKED, limits.MAX_PACKING * path.stat().st_size)
+    max_size = max(max_size, limits.FREE_UNPACKED)
+    max_whole, unpack = min(max_size, limits.MAX_IN_MEMORY), _unpacker(path)
+    opener = unpack or (lambda: path.open("rb"))
+    content = partial(_pieces, opener, max_size if unpack else math.inf)
+    start = next(content(4096), b"")
 
-    def unpacked(inner: Opener) -> Table:
-        return _open(inner, None, max_size, source, known, legacy)
+    def whole() -> bytes:
+        return b"".join(_pieces(opener, max_whole, 2**24))
 
-    with opener() as stream:
-        start = stream.read(4096)
-    if format := next((_TYPED[each] for each in _TYPED if re.match(each, start)), None):
+    if format := _matching(_TYPED, start):
         from fraudjob.intake.formats import columnar  # pyarrow is slow to import
 
         if format == "parquet":
-            return columnar.open_parquet(path or _content(opener), known, legacy=legacy)
+            return columnar.open_parquet(whole() if unpack else path, known, legacy=legacy)
         if format in ("ipc", "orc"):
-            return columnar.open_arrow(path or _content(opener), known, format)
-        return columnar.open_statistical(_content(opener), known, format)
-    unpack = next((_COMPRESSED[each] for each in _COMPRESSED if re.match(each, start)), None)
-    if unpack and path:
-        return unpacked(lambda: cast(IO[bytes], _Limited(unpack(path), max_size)))
-    if start.startswith(_ZIP):
-        with zipfile.ZipFile(path or io.BytesIO(_content(opener))) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-            if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & {*archive.namelist()}:
-                _check_size(size, min(max_size, limits.MAX_IN_MEMORY))
-                _check_sheets(archive)
-                return _workbook(opener, source, known)
-            _check_size(size, max_size)
-            member = _only_member(archive)
-        if path:
-            return unpacked(lambda: zipfile.ZipFile(path).open(member))
-    if unpack or start.startswith(_ZIP):
+            return columnar.open_arrow(whole() if unpack else path, known, format)
+        return columnar.open_statistical(whole(), known, format)
+    if start.startswith((*_ZIP, b"\xd0\xcf\x11\xe0")):  # an xlsx or an xls workbook
+        return open_workbook(whole(), max_whole, source, known)
+    if _matching(_COMPRESSED, start):
         raise FileRefused("it is an archive inside an archive. Pack it once.")
-    if start.startswith(_OLD_WORKBOOK):
-        return _workbook(opener, source, known)
     start = start.removeprefix(b"\xef\xbb\xbf")
-    for pattern, kind in _UNSUPPORTED.items():
-        if re.match(pattern, start):
-            raise FileRefused(f"it is {kind}. Export it as CSV, Parquet, JSON or a workbook.")
-    start = start[:512]
-    if re.match(rb"[\xfe\xff\s]*\[\s*[{\]]", start.replace(b"\0", b"")):
-        return open_json_array(_content(opener), source, known)
-    if re.search(rb'(?m)^[\xfe\xff ]*\{\s*"[^"]', start.replace(b"\0", b"")):
-        return open_jsonlines(opener, source, known)
-    return open_delimited(opener, source, known)
+    if kind := _matching(_UNSUPPORTED, start):
+        raise FileRefused(f"it is {kind}. Export it as CSV, Parquet, JSON or a workbook.")
+    start = start[:512].replace(b"\0", b"")
+    if re.match(rb"[\xfe\xff\s]*\[\s*[{\]]", start):
+        return open_json_array(whole(), source, known)
+    if re.search(rb'(?m)^[\xfe\xff ]*\{\s*"[^"]', start):
+        return open_jsonlines(content, source, known)
+    return open_delimited(content, source, known)
 
 
-def _workbook(opener: Opener, source: Source, known: Spellings) -> Table:
-    from fraudjob.intake.formats.workbook import open_workbook  # fastexcel brings pyarrow with it
-
-    return open_workbook(_content(opener), source, known)
+def _matching(signatures: Mapping[bytes, _Entry], start: bytes) -> _Entry | None:
+    return next((entry for each, entry in signatures.items() if re.match(each, start)), None)
 
 
-def _check_size(size: int, max_size: int) -> None:
-    if size > max_size:
-        raise FileRefused(
-            f"it unpacks to more than {max_size >> 20:,} MB, the limit for a file of its kind and "
-            "size. Send it as plain CSV, or in parts."
-        )
+def _pieces(opener: _Opener, max_size: float, size: int) -> Iterator[bytes]:
+    """Yield a stream's bytes, `size` at a time, and refuse it once it passes `max_size`."""
+    total = 0
+    with opener() as stream:
+        while piece := stream.read(size):
+            total += len(piece)
+            check_size(total, max_size)
+            yield piece
 
 
-def _check_sheets(archive: zipfile.ZipFile) -> None:
-    """Refuse a sheet with a stray far-off cell, since memory is allocated for all before it."""
-    for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-        with archive.open(name) as sheet:
-            found = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"', sheet.read(4096))
-        if found:
-            width = sum((c - 64) * 26**i for i, c in enumerate(reversed(found[1])))
-            if width * int(found[2]) > limits.MAX_SHEET_CELLS:
-                raise FileRefused(
-                    f"a sheet reaches to cell {(found[1] + found[2]).decode()}, past the limit of "
-                    f"{limits.MAX_SHEET_CELLS:,} cells. Delete what lies outside the table, "
-                    "or save it as CSV."
-                )
+def _unpacker(path: Path) -> _Opener | None:
+    """Return a way to open the file that is packed in this one, or None if it is no archive."""
+    with path.open("rb") as stream:
+        start = stream.read(16)
+    if unpack := _matching(_COMPRESSED, start):
+        return partial(unpack, path)
+    if not start.startswith(_ZIP):
+        return None
+    with zipfile.ZipFile(path) as archive:
+        if is_workbook(archive):
+            return None
+        member = _only_member(archive)
+    return lambda: zipfile.ZipFile(path).open(member)
 
 
 def _only_member(archive: zipfile.ZipFile) -> str:
@@ -193,32 +181,3 @@ def _only_member(archive: zipfile.ZipFile) -> str:
     if members[0].compress_type not in (0, 8, 12, 14):
         raise FileRefused("the archive uses an unusual compression. Unpack it, or use gzip.")
     return members[0].filename
-
-
-def _content(opener: Opener) -> bytes:
-    """Read the whole file into memory, or refuse it if it is too large for that."""
-    with opener() as stream, io.BytesIO() as content:
-        while content.write(stream.read(2**24)):
-            _check_size(content.tell(), limits.MAX_IN_MEMORY)
-        return content.getvalue()
-
-
-class _Limited(io.BufferedIOBase):
-    """A stream that is refused once more than `max_size` bytes have been unpacked from it."""
-
-    def __init__(self, stream: IO[bytes], max_size: int) -> None:
-        self._stream, self._max_size, self._size = stream, max_size, 0
-
-    def read(self, size: int | None = -1) -> bytes:
-        data = self._stream.read(-1 if size is None else size)
-        self._size += len(data)
-        _check_size(self._size, self._max_size)
-        return data
-
-    read1 = read
-
-    def readable(self) -> bool:
-        return True
-
-    def close(self) -> None:
-        self._stream.close()

@@ -1,6 +1,5 @@
 """Read JSON Lines and JSON arrays. Nested objects give columns such as "card.country"."""
 
-import io
 import json
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -52,21 +51,25 @@ def open_json_array(content: bytes, source: Source, known: Spellings) -> Table:
         ) from None
     if not records:
         raise FileRefused("the file is empty. Export it again.")
-    lines = "".join(f"{json.dumps(record)}\n" for record in records).encode()
-    return open_jsonlines(lambda: io.BytesIO(lines), source, known)
+    lines = [f"{json.dumps(record)}\n".encode() for record in records]
+    return open_jsonlines(lambda _: iter(lines), source, known)
 
 
-def open_jsonlines(opener: text.Opener, source: Source, known: Spellings) -> Table:
+def open_jsonlines(content: text.Content, source: Source, known: Spellings) -> Table:
     """Open a JSON Lines file. This reads it once in full, since any line may add a column."""
     keys: dict[str, Any] = {}
-    for block in text.blocks(opener, source, text.SMALL_BLOCK):
+    objects = 0
+    for block in text.blocks(content, source, text.SMALL_BLOCK):
         for _, record in _records(block):
             keys.update(record or ())
+            objects += 1
         check_width(len(keys))
-    if not keys:
+    # An API's answer is one object with the rows in a list. pandas numbers them in each column.
+    wrapped = any(key.endswith(".0") or str(cell).startswith("[{") for key, cell in keys.items())
+    if not keys or (objects == 1 and wrapped and not known.keys() & map(name_key, keys)):
         raise FileRefused(
-            "it looks like JSON, but no line is a whole object. Export it as JSON Lines, "
-            "with one object on each line."
+            "it looks like JSON, but is neither an array of rows nor a row on each line. "
+            "Export it as JSON Lines, with one object for each row."
         )
     spelling = dict(known)
     keys_of: dict[str, list[str]] = {}  # keys that differ only in case or spacing are one column
@@ -80,7 +83,7 @@ def open_jsonlines(opener: text.Opener, source: Source, known: Spellings) -> Tab
 
     def chunks(columns: list[str], floats: Collection[str], small: bool) -> Iterator[Chunk]:
         line, size = 1, text.SMALL_BLOCK if small else text.BLOCK
-        for block in text.blocks(opener, source, size):
+        for block in text.blocks(content, source, size):
             found, count = list(_records(block)), block.count(b"\n")
             rejects = [
                 (line + i, None, CUT_SHORT if i == count else "the line is not a JSON object")

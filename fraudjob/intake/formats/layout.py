@@ -4,11 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from fraudjob.errors import FileRefused
-from fraudjob.intake.cells import NO_VALUE
-from fraudjob.intake.formats.headerless import is_record
+from fraudjob.intake.cells import NO_VALUE, TOTAL
 from fraudjob.intake.schema import Spellings, clean_name, name_key
 from fraudjob.intake.table import LocatedRefusal, check_width
 from fraudjob.settings import Source
@@ -19,13 +17,12 @@ Row = Sequence[str]  # trimmed cells, "" where blank
 
 _NUMBER = re.compile(r"[-+(\u2212]?[$€£¥]?\s?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s?[%$€£]?[-)]?")
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T].*)?")
-_TOTAL = re.compile(
-    r"(?i)(?:grand |sub-?)?(?:totals?|totale|sum|summe|gesamt|totaal|average|合计|总计|合計|итого)"
-    r"(?: g[eé]n[eé]ral| geral)?:?"
-)
+_AMOUNT = re.compile(rf"(?:[^\W\d]{{1,3}}[$. ] ?)?{_NUMBER.pattern}(?: [^\W\d]{{1,3}}\.?)?")
+# What names do not have: a long number, a decimal, a date or a mail address.
+_DATA = re.compile(r"\d{9}|\d[.,]\d\d(?!\d)|\d[-/]\d\d?[-/]\d|\w@\w")
 _FOOTER = re.compile(
     r"(?i)(?:total|generated|exported|printed|created|source|notes?|report|page|end of|eof|"
-    r"trailer|rows?|records?|count|confidential)\b|\(?[\d,]+ (?:rows?|records?)\b|```|[#*]|-{3}"
+    r"completion time|trailer|rows?|records?|count|confidential)\b|\(?[\d,]+ (?:rows?|records?)\b|```|[#*]|-{3}"
 )
 
 
@@ -41,6 +38,11 @@ class Layout:
 
 def _filled(row: Row) -> list[str]:
     return [cell for cell in row if cell]
+
+
+def column(rows: Sequence[Row], at: int) -> list[str]:
+    """Return the filled cells that the rows have in one place."""
+    return [row[at] for row in rows if at < len(row) and row[at]]
 
 
 def _is_value(cell: str) -> bool:
@@ -94,6 +96,35 @@ def _find_header(grid: Sequence[Row], known: Collection[str]) -> int | None:
     return top
 
 
+def _is_record(row: Row, below: Sequence[Row], known: Collection[str]) -> bool:
+    """Return whether a row is like those below it, with no cell that only a header would have.
+
+    Column names are shown, and records never are, so a record must not pass for a header.
+    """
+    if any(name_key(cell) in known for cell in _filled(row)):
+        return False
+    others = [other for other in below[:50] if other != row]  # joined files repeat their header
+    alike = False
+    for at, cell in enumerate(row):
+        cells = column(others, at)
+        if not (cell and cells) or re.fullmatch(r"(19|20)\d\d", cell):  # a year can head a column
+            continue
+        if "x" in _form(cell) and sum("x" in _form(each) for each in cells) < len(cells) / 2:
+            return False
+        same = sum(
+            _form(other) == _form(cell) or bool(_DATA.search(other) and _DATA.search(cell))
+            for other in cells
+        )
+        coded = bool(re.search(r"[\d@]", cell)) and same > len(cells) / 2
+        alike |= coded or cells.count(cell) > 1
+    return alike
+
+
+def _form(cell: str) -> str:
+    """Reduce a cell to the order of its words, numbers and signs: "4 Mill Road" to "9 x"."""
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+( +[^\W\d]+)*", "x", cell))
+
+
 def _is_units(row: Row, below: Sequence[Row]) -> bool:
     """Return whether a row holds units: it has no numbers, and words above numeric columns."""
     if not below or any(re.search(r"\d\d|^\d", cell) for cell in row):
@@ -104,7 +135,7 @@ def _is_units(row: Row, below: Sequence[Row]) -> bool:
         i
         for i, cell in enumerate(row)
         if (cell == "%" or cell.lower() not in NO_VALUE)
-        and sum(i < len(other) and _is_value(other[i]) for other in below) > len(below) / 2
+        and sum(map(_is_value, column(below, i))) > len(below) / 2
     ]
     return len(worded) > 1 or (len(worded) == 1 and not row[0])
 
@@ -175,7 +206,7 @@ def find_layout(
         header = lines.index(header_line) if header_line in lines else None
     else:
         header = _find_header(grid, known)
-        if header is not None and is_record(grid[header], grid[header + 1 :], known):
+        if header is not None and _is_record(grid[header], grid[header + 1 :], known):
             header = None
     if header is None or not any(map(clean_name, grid[header])):
         place = f"on line {header_line}" if header_line else "at the top"
@@ -195,7 +226,7 @@ def find_layout(
         start += 1
     names, twice = unique_names(cells, known)
     for i, name in enumerate(names):
-        if not name and any(i < len(row) and row[i] for row in grid[start:]):
+        if not name and column(grid[start:], i):
             notes.append(f"Column {i + 1} has no name, and was passed over.")
     hits = sum(name_key(name) in known for name in names if name)
     if len(_filled(names)) == 1 or not (header_line or hits):
@@ -212,12 +243,26 @@ def _adds_up(row: Row, head: Sequence[Row]) -> bool:
     """Return whether a row lacks a date or word that all others have, and outdoes their numbers."""
     rows = [other for other in head if other != row and len(_filled(other)) > len(_filled(row))]
     lacking = larger = False
-    for cell, *column in zip_longest(row, *rows, fillvalue="") if len(rows) > 2 else ():
-        numbers = [_size(each) for each in column if _NUMBER.fullmatch(each)]
-        lacking |= not cell and all(column) and not numbers
-        if numbers and _NUMBER.fullmatch(cell):
-            larger |= _size(cell) > max(max(numbers), sum(numbers) / 2)
+    for at in range(max(map(len, rows))) if len(rows) > 2 else ():
+        cell, cells = "".join(row[at : at + 1]), column(rows, at)
+        sizes = [_size(c) for c in cells if _AMOUNT.fullmatch(c) and not _DATE.fullmatch(c)]
+        lacking |= not cell and len(cells) == len(rows) and not sizes
+        if sizes and _AMOUNT.fullmatch(cell):
+            larger |= _size(cell) > max(max(sizes), sum(sizes) / 2)
     return lacking and larger
+
+
+def _is_totals(row: Row, head: Sequence[Row]) -> bool:
+    """Return whether a row has only a label, sums, and words that all rows have, such as EUR."""
+    (place, first), *rest = ((at, cell) for at, cell in enumerate(row) if cell)
+    sums = all(
+        _AMOUNT.fullmatch(cell)
+        or cell.lower() in NO_VALUE
+        or (len(head) > 5 and {*column(head, at)} == {cell})
+        for at, cell in rest
+    )
+    label = not _DATE.fullmatch(first) and (first.isalpha() or " " in first or place > 0)
+    return sums and bool(re.fullmatch(f"{TOTAL}:?", first) or (label and _adds_up(row, head)))
 
 
 def footer_rows(tail: Sequence[Row], head: Sequence[Row], width: int, *, ended: bool = True) -> int:
@@ -228,18 +273,13 @@ def footer_rows(tail: Sequence[Row], head: Sequence[Row], width: int, *, ended: 
     count = 0
     for i in reversed(range(len(tail))):
         if filled := _filled(tail[i]):
-            first, place = filled[0], list(tail[i]).index(filled[0])
-            # "Total" may be a real value, such as a merchant's name, if the first rows have it.
-            a_level = sum(place < len(row) and row[place] == first for row in head) > 1
-            sums = all(_NUMBER.fullmatch(cell) or cell.lower() in NO_VALUE for cell in filled[1:])
-            apart = i > 0 and not _filled(tail[i - 1])
+            first, apart = filled[0], i > 0 and not _filled(tail[i - 1])
             prose = " " in first and not _is_value(first) and (ended or apart or count > 0)
-            prose = prose and len(re.findall("[;|\t]", first)) < width - 1
-            note = _FOOTER.match(first) or (prose and len(filled) == 1)
-            short = len(filled) <= 2 and len(filled) < width / 2 and not a_level
-            label = not _DATE.fullmatch(first) and (first.isalpha() or " " in first or place > 0)
-            total = sums and (_TOTAL.fullmatch(first) or (label and _adds_up(tail[i], head)))
-            if not ((total and not a_level) or (note and short)):
+            prose = prose and len(filled) == 1 and len(re.findall("[;|\t]", first)) < width - 1
+            note = (prose or _FOOTER.match(first)) and len(filled) < min(3, width / 2)
+            # "Total" may be a real value, such as a merchant's name, if the first rows have it.
+            a_level = column(head, list(tail[i]).index(first)).count(first) > 1
+            if a_level or not (note or _is_totals(tail[i], head)):
                 break
         count += 1
     return count

@@ -1,17 +1,15 @@
 """Read a text file as blocks of whole lines, in UTF-8 and with one kind of line end."""
 
 import codecs
-import io
 import math
 import re
 from collections.abc import Callable, Iterator
-from typing import IO
 
 from fraudjob.errors import FileRefused
 from fraudjob.intake.table import MAX_LINE, LocatedRefusal
 from fraudjob.settings import Source
 
-Opener = Callable[[], IO[bytes]]
+Content = Callable[[int], Iterator[bytes]]  # yields a file's bytes, in pieces of the given size
 BLOCK = 16 * 2**20
 SMALL_BLOCK = 2 * 2**20
 _READ = 2**15  # bytes
@@ -34,54 +32,54 @@ def _encoding(raw: bytes, encodings: list[str]) -> str:
     return min(found, key=encodings.index)
 
 
-def _check_letters(text: str, encoding: str) -> None:
-    """Refuse text whose accented letters mostly come in runs, as in no Western language."""
-    runs = [
-        len(run) for run in re.findall(r"[\xa1-\xff]+", text) if len(set(run)) > 1 or not run[1:]
-    ]
-    if encoding == "cp1252" and sum(run for run in runs if run > 3) > sum(runs) / 2:
+def _check_letters(text: str) -> None:
+    """Refuse text with runs of accented letters or signs inside words, as no language has."""
+    runs = [run for run in re.findall(r"[\xa1-\xff]+", text) if len(set(run)) > 1 or not run[1:]]
+    in_runs = sum(len(run) for run in runs if len(run) > 3) > sum(map(len, runs)) / 2
+    if in_runs or len(re.findall("[a-z][£¥¯³¹¿¾][a-z]", text)) > len(runs) / 20:
         raise FileRefused(
-            "read as Windows-1252, its words are runs of accented letters, so it has another "
-            'encoding. Name it under [source], as in encodings = ["cp1251"] or ["gb18030"].',
+            "read as Windows-1252, its words are garbled, so it has another encoding. Name it "
+            'under [source], as in encodings = ["cp1250"], ["cp1251"] or ["gb18030"].',
             settings=["encodings"],
         )
 
 
-def _utf8(opener: Opener, source: Source, size: int) -> Iterator[bytes]:
+def _utf8(content: Content, source: Source, size: int) -> Iterator[bytes]:
     """Yield the file as UTF-8. ASCII needs no decoding, so the encoding is chosen where it ends."""
-    with opener() as stream:
-        while (raw := stream.read(min(size, _READ))) and raw.isascii():
-            yield raw
-        if not raw:
-            return
-        start = bytearray(raw + stream.read(_READ))
-        # Stop after ASCII, since half a character at the end would rule its encoding out.
-        while not start[-2:].isascii() and (pair := stream.read(2)):
-            start += pair
-        # Much ASCII would hide a wrong encoding from the library, and with none "£5" is noise.
-        encoding = _encoding(bytes(start[-len(start.lstrip(_ASCII)) - 100 :]), source.encodings)
-        decoder = codecs.getincrementaldecoder(encoding)()
-        try:
-            first = decoder.decode(start).removeprefix("\ufeff")
-            if "encodings" not in source.model_fields_set:
-                _check_letters(first, encoding)
-            yield first.encode()
-            while raw := stream.read(size):
-                yield decoder.decode(raw).encode()
-        except UnicodeError:
-            with io.TextIOWrapper(opener(), encoding, errors="replace") as lines:
-                line = next(n for n, each in enumerate(lines, 1) if "\ufffd" in each)
-            raise LocatedRefusal(
-                f"line {line}: the text changes its encoding, as when two exports are joined. "
-                "Save the whole file as UTF-8."
-            ) from None
+    pieces = content(min(size, _READ))
+    while (start := next(pieces, b"")) and start.isascii():
+        yield start
+    if not start:
+        return
+    sample = start = start + next(pieces, b"")
+    # Half a character at the end would rule its encoding out, so the sample ends after ASCII.
+    if len(start) == 2 * _READ and (whole := re.match(rb"(?s)(?:..)*[\0-\x7f]{2}", start)):
+        sample = whole[0]
+    # Much ASCII would hide a wrong encoding from the library, and with none "£5" is noise.
+    encoding = _encoding(sample[-len(sample.lstrip(_ASCII)) - 100 :], source.encodings)
+    if encoding == "cp1252" and "encodings" not in source.model_fields_set:
+        _check_letters(sample.decode(encoding))
+    decode = codecs.getincrementaldecoder(encoding)().decode
+    try:
+        yield decode(start).removeprefix("\ufeff").encode()
+        yield from (decode(piece).encode() for piece in pieces)
+    except UnicodeError:
+        line = 1
+        for text in codecs.iterdecode(content(size), encoding, "replace"):
+            line += text.partition("\ufffd")[0].count("\n")
+            if "\ufffd" in text:
+                break
+        raise LocatedRefusal(
+            f"line {line}: the text changes its encoding, as when two exports are joined. "
+            "Save the whole file as UTF-8."
+        ) from None
 
 
-def blocks(opener: Opener, source: Source, size: int) -> Iterator[bytes]:
+def blocks(content: Content, source: Source, size: int) -> Iterator[bytes]:
     """Yield blocks of about `size` bytes. Each ends a line, except at the end of the file."""
     pending: list[bytes] = []
     length = 0
-    for raw in _utf8(opener, source, size):
+    for raw in _utf8(content, source, size):
         length += len(raw)
         # A final \r stays behind, since the next read may start with its \n.
         if length >= size and (end := raw.rfind(b"\n") + 1 or raw.rfind(b"\r", 0, -1) + 1):

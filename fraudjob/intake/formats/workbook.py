@@ -1,9 +1,11 @@
 """Read the sheet of an Excel workbook (xlsx or xls) that holds the table, as text."""
 
-from collections.abc import Collection, Iterator
+import io
+import re
+import zipfile
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import fastexcel
 import polars as pl
 
 from fraudjob.columns import LINE
@@ -12,9 +14,12 @@ from fraudjob.intake.cells import as_text
 from fraudjob.intake.formats import layout
 from fraudjob.intake.formats.layout import Layout, Row
 from fraudjob.intake.schema import Spellings, name_key
-from fraudjob.intake.table import BATCH_ROWS, Chunk, Table
+from fraudjob.intake.table import MAX_SHEET_CELLS, Chunk, Table, check_size
 from fraudjob.settings import Source
 from fraudjob.wording import listed
+
+if TYPE_CHECKING:
+    from fastexcel import DType, ExcelReader, ExcelSheet
 
 
 @dataclass(frozen=True)
@@ -24,8 +29,35 @@ class _Sheet:
     layout: Layout
 
 
-def open_workbook(content: bytes, source: Source, known: Spellings) -> Table:
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    """Return whether a zip archive is a workbook."""
+    return bool({"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & {*archive.namelist()})
+
+
+def _check_archive(archive: zipfile.ZipFile, max_size: int) -> None:
+    """Refuse a workbook that is too large. Memory is allocated up to a sheet's farthest cell."""
+    if not is_workbook(archive):
+        raise FileRefused("it is an archive inside an archive. Pack it once.")
+    check_size(sum(member.file_size for member in archive.infolist()), max_size)
+    for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+        with archive.open(name) as sheet:
+            found = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"', sheet.read(4096))
+        if found:
+            width = sum((c - 64) * 26**i for i, c in enumerate(reversed(found[1])))
+            if width * int(found[2]) > MAX_SHEET_CELLS:
+                raise FileRefused(
+                    f"a sheet reaches to cell {(found[1] + found[2]).decode()}, past the limit of "
+                    f"{MAX_SHEET_CELLS:,} cells. Delete what lies outside the table, "
+                    "or save it as CSV."
+                )
+
+
+def open_workbook(content: bytes, max_size: int, source: Source, known: Spellings) -> Table:
     """Open a workbook's data sheet, which is read into memory whole."""
+    import fastexcel  # it brings pyarrow, which is slow to import
+
+    if content.startswith(b"PK"):
+        _check_archive(zipfile.ZipFile(io.BytesIO(content)), max_size)
     try:
         book = fastexcel.read_excel(content)
         sheet, notes = _choose_sheet(book, source, known)
@@ -46,15 +78,14 @@ def open_workbook(content: bytes, source: Source, known: Spellings) -> Table:
     named = [pl.nth(i).alias(name) for i, name in enumerate(header.names) if name]
     rows = cells.select(pl.int_range(1, len(cells) + 1).alias(LINE), *named).filter(used)
     rows = rows.filter(pl.col(LINE).is_between(header.start + 1, end - footer))
+    return Table(
+        rows.columns[1:],
+        lambda columns, *_: iter([Chunk(rows.select(LINE, *columns))]),
+        notes=notes,
+    )
 
-    def chunks(columns: list[str], floats: Collection[str], small: bool) -> Iterator[Chunk]:
-        for start in range(0, max(len(rows), 1), BATCH_ROWS):
-            yield Chunk(rows.slice(start, BATCH_ROWS).select(LINE, *columns))
 
-    return Table(rows.columns[1:], chunks, notes=notes)
-
-
-def _load(book: fastexcel.ExcelReader, name: str, dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
+def _load(book: "ExcelReader", name: str, dtype: "DType") -> "ExcelSheet":
     return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
 
 
@@ -72,7 +103,7 @@ def _restore_digits(text: pl.DataFrame, floats: pl.DataFrame) -> pl.DataFrame:
 
 
 def _choose_sheet(
-    book: fastexcel.ExcelReader, source: Source, known: Spellings
+    book: "ExcelReader", source: Source, known: Spellings
 ) -> tuple[_Sheet, list[str]]:
     """Return the sheet to read, and a note on the others.
 
