@@ -1,4 +1,4 @@
-"""Damage in a loose file, for the commands whose task it is to find such things."""
+"""Report what could not be read in a file, for `profile` and `drift`, which go on without it."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from fraudjob.wording import plural
 
 
 def read_errors(path: Path, batch: Batch) -> list[Finding]:
-    """They are told and not refused, unless no row is left."""
+    """Return findings on a file's rejected rows and unreadable cells. Raise if no row is left."""
     errors = []
     if batch.rejects.height:
         message = (

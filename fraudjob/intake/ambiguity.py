@@ -1,7 +1,8 @@
 """Decide what one cell cannot show: the decimal mark in 1,234 and the month in 03/04/2026."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable
+from typing import TypeVar
 
 import polars as pl
 
@@ -11,8 +12,16 @@ from fraudjob.intake.table import LocatedRefusal, Table
 from fraudjob.settings import Settings
 from fraudjob.store.records.schema import Decimal, Order, Schema
 
+_Choice = TypeVar("_Choice", Decimal, Order)
 
-def _mark(votes: Mapping[str, int]) -> Decimal | None:
+
+def _agreed(choices: Iterable[_Choice | None]) -> _Choice | None:
+    """Return what the file's columns show, if those that show anything agree."""
+    shown = set(filter(None, choices))
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _mark(votes: Counter[str]) -> Decimal | None:
     return None if votes["."] == votes[","] else "." if votes["."] > votes[","] else ","
 
 
@@ -25,37 +34,32 @@ def decimal_marks(
     whole column, earlier files. A sample of `most` values may not be the whole column.
     """
     votes = {name: Counter(numbers.decimal_votes(cells)) for name, cells in samples.items()}
-    shown = {_mark(each) for each in votes.values()} - {None}
-    elsewhere = next(iter(shown)) if len(shown) == 1 else None
+    shown, setting = [_mark(each) for each in votes.values()], settings.source.decimal
+    # Workbooks and JSON store a number with a point, whatever the user's locale.
+    has_points = table.separator is None or (table.separator == "," and not any(shown))
     marks: dict[str, Decimal | None] = {}
     undecided: list[str] = []
     for name, cells in samples.items():
         given = settings.columns.formats.get(name, "").split()
         mark: Decimal | None = "." if "." in given else "," if "," in given else None
-        if table.separator:  # elsewhere a number is stored as one, whatever the user's locale
-            mark = mark or settings.source.decimal
-        mark = mark or _mark(votes[name]) or elsewhere
-        # With no comma in the column, 1.234 has a decimal point in a comma-separated file, a
-        # workbook or JSON.
-        if mark is None and table.separator in (",", None) and not (shown and table.separator):
-            if not cells.str.contains(",", literal=True).any():
-                marks[name] = "." if votes[name]["either"] or fields[name].decimal else None
-                continue
-            mark = settings.source.decimal
-        marks[name] = mark
-        undecided += [] if mark else [name]
+        mark = mark or (setting if table.separator else None)
+        mark = mark or _mark(votes[name]) or _agreed(shown)
+        if mark is None and has_points and not cells.str.contains(",", literal=True).any():
+            marks[name] = "." if votes[name]["either"] or fields[name].decimal else None
+        else:
+            marks[name] = mark or setting
+            undecided += [] if marks[name] else [name]
     if longer := [name for name in undecided if len(samples[name]) == most]:
         for chunk in table.chunks(longer):
-            for name in longer:
-                cells = chunk.cells[name]
-                votes[name].update(numbers.decimal_votes(cells.filter(cells.str.contains("[.,]"))))
+            for cells in chunk.cells.select(longer):
+                marked = cells.filter(cells.str.contains("[.,]"))
+                votes[cells.name].update(numbers.decimal_votes(marked))
     for name in undecided:
         marks[name] = _mark(votes[name]) or fields[name].decimal
         if marks[name] is None and (votes[name]["either"] or votes[name][","]):
-            line, cell = _first_match(table, name, r"[0-9][.,][0-9]")
             raise LocatedRefusal(
-                f'column "{name}": numbers like {shape(cell)} (first on line {line}) do not show '
-                'whether the mark is for decimals or thousands. Set decimal = "." or "," '
+                f'column "{name}": numbers like {_example(table, name, "[0-9][.,][0-9]")} do not '
+                'show whether the mark is for decimals or thousands. Set decimal = "." or "," '
                 "under [source].",
                 settings=["decimal"],
             )
@@ -114,16 +118,14 @@ def date_orders(
             votes[name] = _order_votes(table, name)
     known = {name: found[name] if found[name] != "ymd" else None for name in votes}
     own = {name: _order(votes[name], known[name]) for name in votes}
-    shown = set(own.values()) - {None}
-    elsewhere = shown.pop() if len(shown) == 1 else None
+    elsewhere = _agreed(own.values())
     for name, each in votes.items():
         mixed = not own[name] and min(each["dmy"], each["mdy"]) > min(2, each["all"] // 20)
         order = own[name] or elsewhere or known[name] or (None if each["undotted"] else "dmy")
         if mixed or (order is None and each["either"]):
-            line, cell = _first_match(table, name, dates.NEEDS_ORDER)
             cause = "have the day first in some rows and the month in others"
             raise LocatedRefusal(
-                f'column "{name}": dates like {shape(cell)} (first on line {line}) '
+                f'column "{name}": dates like {_example(table, name, dates.NEEDS_ORDER)} '
                 f"{cause if mixed else 'do not show whether the day or the month comes first'}. "
                 'Set date_order = "dmy" or "mdy" under [source].',
                 settings=["date_order"],
@@ -132,7 +134,8 @@ def date_orders(
     return found
 
 
-def _first_match(table: Table, name: str, pattern: str) -> tuple[int, str]:
-    """Return the line and text of the column's first cell that matches `pattern`."""
+def _example(table: Table, name: str, pattern: str) -> str:
+    """Describe the column's first cell that matches `pattern` by its shape and its line."""
     matches = (c.cells.filter(c.cells[name].str.contains(pattern)) for c in table.chunks([name]))
-    return next((found.row(0) for found in matches if len(found)), (0, ""))
+    line, cell = next((found.row(0) for found in matches if len(found)), (0, ""))
+    return f"{shape(cell)} (first on line {line})"

@@ -1,6 +1,7 @@
 """Clean text cells: recognise blanks, and normalise category levels and identifiers."""
 
 from collections.abc import Callable
+from typing import Any
 
 import polars as pl
 
@@ -63,7 +64,7 @@ def folded(cells: pl.Series) -> pl.Series:
     return evaluate(as_text(cells), text)
 
 
-def without(cells: pl.Series, blanks: list[str]) -> pl.Series:
+def without(cells: pl.Series, blanks: list[Any]) -> pl.Series:
     """Replace the cells that are in `blanks` by null."""
     return evaluate(cells, pl.when(~pl.first().is_in(blanks)).then(pl.first()))
 
@@ -88,16 +89,11 @@ def identifiers(cells: pl.Series) -> pl.Series:
     return without(text, _BLANKS_AS_TYPED)
 
 
-def without_point(text: pl.Series) -> pl.Series:
+def without_point(text: pl.Series, point: str = ".0") -> pl.Series:
     """Turn 596.0 into 596. One blank cell makes pandas write a column of codes as floats."""
-    if not text.str.ends_with(".0").any():
+    if not text.str.ends_with(point).any():
         return text
-    return text.str.replace(r"^(-?[0-9]+)\.0$", "$1")
-
-
-def words(cells: pl.Series) -> pl.Series:
-    """Return the cells folded, with blanks as null."""
-    return without(folded(cells), BLANKS)
+    return text.str.replace(rf"^(-?[0-9]+)\{point}$", "$1")
 
 
 def levels(cells: pl.Series, missing: list[str] | None = None) -> pl.Series:

@@ -15,7 +15,6 @@ from fraudjob.intake.cells import (
     trimmed,
     without_codes,
     without_point,
-    words,
 )
 from fraudjob.intake.dates import read_dates
 from fraudjob.intake.numbers import are_clean_floats, read_numbers
@@ -29,6 +28,7 @@ _DECLINED += ["refused", "blocked"]
 _APPROVED = ["0", "false", "f", "no", "n", "approved", "approve", "accepted", "accept", "funded"]
 _APPROVED += ["authorised", "authorized", "settled"]
 _ROUNDED_ID = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]{2}$"
+_NO_ROW = pl.Series([False])  # a mask that fits any number of rows
 _Fault = tuple[pl.Series, str | None, str | pl.Series]  # which rows, the column, the cause
 
 
@@ -45,15 +45,13 @@ def statuses(cells: pl.Series) -> pl.Series:
     """Normalise label cells to the text that the settings' label values are compared with."""
 
     def normalised(distinct: pl.Series) -> pl.Series:
-        text = words(distinct).str.replace(r"^(-?[0-9]*),(0+)$", "$1.$2")
+        text = levels(distinct).str.replace(r"^(-?[0-9]*),(0+)$", "$1.$2")
         return pl.Series([each and status_text(each) for each in text], dtype=pl.String)
 
     return by_distinct(cells, normalised)
 
 
-def convert(
-    chunk: Chunk, fields: Schema, settings: Settings, *, labels: bool, legacy: bool
-) -> Typed:
+def convert(chunk: Chunk, fields: Schema, settings: Settings, labels: bool, legacy: bool) -> Typed:
     """Type a chunk's cells as `fields` says, and add the id, time and label columns.
 
     With `labels` it comes from a label file: no features are read, and a row needs no time. With
@@ -61,38 +59,41 @@ def convert(
     """
     cells, columns, zone = chunk.cells, settings.columns, settings.timezone
     _check_lengths(cells)
-    rows = {LINE: cells[LINE]}
+    rows, infinite = {LINE: cells[LINE]}, []
     unreadable: dict[str, pl.Series] = {}
-    faults: list[_Fault] = []
+    faults: list[_Fault] = [(_repeated_headers(cells), None, "the header is repeated")]
     latest = datetime.now(UTC).replace(tzinfo=None) + timedelta(days=1)
 
     def column(name: str | None) -> pl.Series:
-        absent = name is None or name not in cells.columns
-        return pl.Series(dtype=pl.String).clear(len(cells)) if absent else cells[str(name)]
+        return (
+            cells[str(name)]
+            if name in cells.columns
+            else pl.Series(dtype=pl.String).clear(len(cells))
+        )
+
+    def times_in(name: str) -> tuple[pl.Series, pl.Series]:
+        return read_dates(column(name), fields.get(name, Field(type="date")), zone)
 
     def past_times(name: str) -> pl.Series:
-        times, failed = read_dates(column(name), fields.get(name, Field(type="date")), zone)
+        times, failed = times_in(name)
         future = (times > latest).fill_null(False)
         unreadable[name] = failed | future
-        return times.set(future, None) if future.any() else times
+        return times.set(future, None)
 
-    if (headers := _repeated_headers(cells)) is not None:
-        faults.append((headers, None, "the header is repeated"))
     if columns.id:
         ids = identifiers(cells[columns.id])
-        ids = rows[ID] = ids if legacy else without_point(ids)
-        faults.append((ids.is_null(), columns.id, "the id is blank"))
+        ids = rows[ID] = ids if legacy else without_point(without_point(ids), ".00")
         cause = "a spreadsheet has rounded the id, as in 9.99E+99; export it as text"
+        faults.append((ids.is_null(), columns.id, "the id is blank"))
         faults.append((_rounded_ids(ids), columns.id, cause))
     if (time := columns.time) and not labels:
-        times, failed = read_dates(cells[time], fields.get(time, Field(type="date")), zone)
-        rows[TIME] = times
+        rows[TIME], failed = times_in(time)
         if failed.any():
             shapes = cells[time].filter(failed).cast(pl.String)
             causes = column(None).scatter(failed.arg_true(), by_distinct(shapes, _not_a_date))
             faults.append((failed, time, causes))
-        faults.append((times.is_null(), time, "the time is blank"))
-        faults.append((times > latest, time, "the time is in the future"))
+        faults.append((rows[TIME].is_null(), time, "the time is blank"))
+        faults.append((rows[TIME] > latest, time, "the time is in the future"))
     elif time and time in cells.columns:
         rows[TIME] = past_times(time)
     if not labels or columns.label in cells.columns:
@@ -104,42 +105,24 @@ def convert(
             rows[STATUS] = rows[STATUS].set(~positive, "0")
     if (reported := settings.labels.reported) and (not labels or reported in fields):
         rows[REPORTED] = rows[TIME] if reported == time and TIME in rows else past_times(reported)
-
-    infinite = []
     if not labels:
         if columns.declined:
             decisions = statuses(column(columns.declined))
             rows[DECLINED] = decisions.is_in(_DECLINED).fill_null(False)
             unreadable[columns.declined] = ~decisions.is_in(_DECLINED + _APPROVED).fill_null(True)
         rows |= {kept(name): trimmed(column(name)) for name in (time, *columns.keep) if name}
-        for name, field in fields.items():
-            if name in (time, reported):
-                continue
-            as_written = not (field.scale or field.factor or field.missing)
-            if field.type == "number" and as_written and are_clean_floats(cells[name]):
-                rows[name] = cells[name]
-            elif field.type == "number":
-                rows[name], unreadable[name] = read_numbers(cells[name], field)
-                if (is_infinite := rows[name].is_infinite()).any():
-                    rows[name] = rows[name].set(is_infinite.fill_null(False), None)
-                    infinite.append(name)
-            elif field.type == "date":
-                rows[name], unreadable[name] = read_dates(cells[name], field, zone)
-            elif field.type == "category":
-                rows[name] = levels(cells[name], field.missing)
-            else:
-                rows[name] = without_point(identifiers(without_codes(cells[name], field.missing)))
-                if name in columns.entities and (lost := _rounded_ids(rows[name])).any():
-                    rows[name], unreadable[name] = rows[name].set(lost, None), lost
+        for name in (each for each in fields if each not in (time, reported)):
+            rows[name], unreadable[name] = _read_column(cells[name], fields[name], settings)
+            if rows[name].dtype == pl.Float64 and not are_clean_floats(rows[name]):
+                found = rows[name].is_infinite().fill_null(False)
+                rows[name] = rows[name].set(found, None)
+                infinite += [name] if found.any() else []
         if columns.rates and (amount := columns.amount) and amount in rows:
             rates = {status_text(code): rate for code, rate in columns.rates.items()}
             currencies = levels(column(columns.currency))
             rate = currencies.replace_strict(rates, default=None, return_dtype=pl.Float64)
-            unknown = rate.is_null() & rows[amount].is_not_null()
-            rows[amount], unreadable[amount] = (
-                rows[amount] * rate,
-                unknown | unreadable.get(amount, False),
-            )
+            unreadable[amount] |= rate.is_null() & rows[amount].is_not_null()
+            rows[amount] *= rate
 
     accepted, faulty = _reject(cells[LINE], faults)
     counts = {}
@@ -151,11 +134,23 @@ def convert(
     return Typed(frame if accepted.all() else frame.filter(accepted), rejects, counts, infinite)
 
 
+def _read_column(cells: pl.Series, field: Field, settings: Settings) -> tuple[pl.Series, pl.Series]:
+    """Return a column's values, and a mask of the filled cells that gave none."""
+    if field.type == "number":
+        return read_numbers(cells, field)
+    if field.type == "date":
+        return read_dates(cells, field, settings.timezone)
+    if field.type == "category":
+        return levels(cells, field.missing), _NO_ROW
+    keys = without_point(identifiers(without_codes(cells, field.missing)))
+    keys = keys if field.legacy else without_point(keys, ".00")
+    lost = _rounded_ids(keys) if cells.name in settings.columns.entities else _NO_ROW
+    return (keys.set(lost, None) if lost.any() else keys), lost
+
+
 def _rounded_ids(ids: pl.Series) -> pl.Series:
     """Mark the ids that a spreadsheet has rounded, as in 6.76E+18. They are no longer unique."""
-    if not has_any(ids, "+"):
-        return pl.repeat(False, len(ids), eager=True)
-    return ids.str.contains(_ROUNDED_ID).fill_null(False)
+    return ids.str.contains(_ROUNDED_ID).fill_null(False) if has_any(ids, "+") else _NO_ROW
 
 
 def _not_a_date(cells: pl.Series) -> pl.Series:
@@ -168,23 +163,21 @@ def _reject(lines: pl.Series, faults: list[_Fault]) -> tuple[pl.Series, list[pl.
     accepted, rejects = lines.is_not_null(), []
     for faulty, name, cause in faults:
         if (faulty := faulty.fill_null(False) & accepted).any():
-            found = lines.to_frame("line").with_columns(
-                column=pl.lit(name, pl.String), cause=pl.lit(cause)
-            )
+            found = pl.select(line=lines, column=pl.lit(name, pl.String), cause=pl.lit(cause))
             rejects.append(found.filter(faulty))
             accepted &= ~faulty
     return accepted, rejects
 
 
-def _repeated_headers(cells: pl.DataFrame) -> pl.Series | None:
-    """Mark the rows that repeat the header, as in concatenated exports. None if there are none."""
+def _repeated_headers(cells: pl.DataFrame) -> pl.Series:
+    """Mark the rows that repeat the header, as in concatenated exports."""
     if cells.width < 2 or any(dtype != pl.String for dtype in cells.dtypes[1:]):
-        return None
+        return _NO_ROW
     found = cells[LINE].is_not_null()
     for column in cells.get_columns()[1:4]:
         text = column.str.strip_chars(" \ufeff").str.to_lowercase().str.replace_all(" ", "_")
         if not (found := found & (text == name_key(column.name))).any():
-            return None
+            break
     return found
 
 

@@ -14,9 +14,11 @@ from fraudjob.intake.cells import (
     by_distinct,
     evaluate,
     folded,
+    without,
     without_codes,
 )
 from fraudjob.intake.numbers import read_numbers
+from fraudjob.intake.schema import words
 from fraudjob.store.records.schema import Field, Order
 from fraudjob.times import STAMP
 
@@ -24,8 +26,8 @@ _EPOCHS = {"epoch_s": 1e6, "epoch_ms": 1e3, "epoch_us": 1.0, "epoch_ns": 1e-3}  
 ELAPSED = {"seconds": 1e6, "minutes": 60e6, "hours": 3600e6, "days": 86400e6}
 _DIGITS = {"yyyymmddhhmmss": "", "yyyymmdd": "000000", "yyyymm": "01000000", "yyyy": "0101000000"}
 # Counts of local time: how many make a day, and the days from their start to 1970.
-_SERIALS = {"serial": (1, 25569), "sas_days": (1, 3653), "sas_seconds": (86400, 3653)}
-_SERIALS |= {"epoch_days": (1, 0)}
+_SERIALS = {"serial": (1.0, 25569), "sas_days": (1, 3653), "sas_seconds": (86400, 3653)}
+_SERIALS |= {"epoch_days": (1, 0), "stata_ms": (86400e3, 3653), "spss_seconds": (86400, 141428)}
 COUNTS = (*_SERIALS, *_EPOCHS, *ELAPSED, *_DIGITS)
 _PLACEHOLDERS = [datetime(1899, 12, 30), datetime(1899, 12, 31), datetime(1900, 1, 1)]
 _PLACEHOLDERS += [datetime(2099, 12, 31), datetime(2199, 12, 31)]
@@ -103,9 +105,7 @@ def _native(times: pl.Series, zone: str) -> pl.Series:
 def _days(text: pl.Series, order: Order | None, ahead: int) -> pl.Series:
     """Rewrite each date as year-month-day text, without checking that the day exists."""
     year = pl.col("y").cast(pl.Int32)
-    near = (
-        pl.when(year + 2000 <= date.today().year + ahead).then(year + 2000).otherwise(year + 1900)
-    )
+    near = year + 1900 + 100 * (year + 2000 <= date.today().year + ahead)
     year = pl.when(pl.col("y").str.len_bytes() == 2).then(near).otherwise(year)
     day = pl.col("d").replace("", None).fill_null("1")
     joined = pl.concat_str(year, pl.col("m").replace(_MONTH), day, separator="-")
@@ -173,17 +173,15 @@ def from_counts(values: pl.Series, format: str, zone: str = "UTC") -> pl.Series:
         text = evaluate(text, pl.when(pl.first().str.len_bytes() == 14).then(pl.first()))
         return _native(text.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False), zone)
     value = pl.first()
-    micro: pl.Expr
     if format in _SERIALS:
         per_day, before = _SERIALS[format]
-        micro = pl.when(value > 366).then(((value / per_day - before) * 86400).round() * 1e6)
-    elif format in _EPOCHS:
-        # A zero among epoch times is a placeholder, not a row from 1970.
-        micro = pl.when(value * _EPOCHS[format] >= 1e14).then(value * _EPOCHS[format])
+        valid, micro = value > 366, ((value / per_day - before) * 86400).round() * 1e6
     else:
-        micro = value * ELAPSED[format]
-    micro = pl.when(micro.abs() < 1e16).then(micro.round()).cast(pl.Int64, strict=False)
-    return _native(evaluate(values, micro.cast(STAMP)), zone if format in _SERIALS else "UTC")
+        micro, zone = value * (_EPOCHS | ELAPSED)[format], "UTC"
+        # A zero among epoch times is a placeholder, not a row from 1970.
+        valid = (micro >= 1e14) | (format in ELAPSED)
+    whole = pl.when(valid, micro.abs() < 1e16).then(micro.round()).cast(pl.Int64, strict=False)
+    return _native(evaluate(values, whole.cast(STAMP)), zone)
 
 
 def count_format(values: pl.Series) -> str | None:
@@ -200,20 +198,16 @@ def count_format(values: pl.Series) -> str | None:
     return None
 
 
-def _between(times: pl.Series, start: datetime, end: datetime) -> bool:
-    first, last = times.min(), times.max()
-    return (
-        isinstance(first, datetime) and isinstance(last, datetime) and start < first <= last < end
-    )
-
-
 def read_dates(cells: pl.Series, field: Field, zone: str) -> tuple[pl.Series, pl.Series]:
-    """Return the cells as UTC times, and a mask of the filled cells that are not dates."""
+    """Return the cells as UTC times, and a mask of the filled cells that are not dates.
+
+    Times with no zone of their own are in `zone`, unless the column's name says UTC.
+    """
+    named_utc = "utc" in words(cells.name) and not re.search(r"[-+] ?\d", cells.name)
+    zone = "UTC" if named_utc and not field.legacy else zone
     times, unreadable = _read_dates(without_codes(cells, field.missing), field, zone)
-    if not field.legacy and not _between(times, datetime(1901, 1, 1), datetime(2099, 1, 1)):
-        placeholders = to_utc(pl.Series(_PLACEHOLDERS, dtype=STAMP), zone).implode()
-        times = evaluate(times, pl.when(~pl.first().is_in(placeholders)).then(pl.first()))
-    return times, unreadable
+    placeholders = pl.Series([] if field.legacy else _PLACEHOLDERS, dtype=STAMP)
+    return without(times, to_utc(placeholders, zone).to_list()), unreadable
 
 
 def _read_dates(cells: pl.Series, field: Field, zone: str) -> tuple[pl.Series, pl.Series]:
@@ -228,17 +222,16 @@ def _read_dates(cells: pl.Series, field: Field, zone: str) -> tuple[pl.Series, p
     else:
         cells = as_text(cells)
         times = _by_pattern(cells, field, zone)
-    if times.null_count() == cells.null_count():
-        return times, times.is_null() & cells.is_not_null()
-    rest = (times.is_null() & cells.is_not_null()).arg_true()
+    rest = (unreadable := times.is_null() & cells.is_not_null()).arg_true()
+    if rest.is_empty():
+        return times, unreadable
     # A user's pattern settles the order too, so a cell that departs from it is not given another.
     order = field.order if field.format in (None, *COUNTS) else None
     parsed = by_distinct(cells[rest], lambda text: parse_text(text, order, zone, field.years_ahead))
-    times = times.scatter(rest, parsed)
-    unreadable = times.is_null() & cells.is_not_null()
-    rest = unreadable.arg_true()
-    text = folded(cells[rest])
-    return times, unreadable.scatter(rest, ~(text.is_in(NO_VALUE) | text.str.contains(NO_DATE)))
+    text = folded(cells[rest].filter(parsed.is_null()))
+    blank = text.is_in(NO_VALUE) | text.str.contains(NO_DATE)
+    unreadable = unreadable.scatter(rest, False).scatter(rest.filter(parsed.is_null()), ~blank)
+    return times.scatter(rest, parsed), unreadable
 
 
 def _by_pattern(cells: pl.Series, field: Field, zone: str) -> pl.Series:

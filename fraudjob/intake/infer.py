@@ -1,4 +1,4 @@
-"""Infer a column's type, and its codes for no value, from a sample of its values."""
+"""Infer a column's type, its codes for no value and its spellings from a sample of its values."""
 
 import re
 
@@ -7,7 +7,8 @@ import polars as pl
 from fraudjob.columns import ColumnType
 from fraudjob.intake import dates, numbers
 from fraudjob.intake.cells import NO_DATE, as_text, without_point
-from fraudjob.store.records.schema import Field
+from fraudjob.intake.schema import words
+from fraudjob.store.records.schema import Field, Schema
 
 PERSONAL = (
     r"^[^@\s]+@[^@\s]+\.\w+$"  # mail address
@@ -26,18 +27,19 @@ _NOT_MONEY = {"id", "code", "no", "number", "ref", "band", "bucket", "range", "g
 _NOT_MONEY |= {"account", "acct", "card", "date", "class", "bin", "tier"}
 PAST = {"birth", "birthdate", "birthday", "dob", "born"}
 FUTURE = {"maturity", "matures", "expiry", "expiration", "expires", "exp", "due", "end", "until"}
-_NINES = r"^(?:-9{2,}|9{4,}|9{3,}[678])(?:\.9+)?$"
-
-
-def name_words(name: str) -> set[str]:
-    """Return the words of a column's name, in lower case."""
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+_NINES = r"^(?:-9{2,}|9{2,}[6789])(?:\.9+)?$"
+_MOST_SPELLINGS = 500
 
 
 def is_money(name: str) -> bool:
     """Return whether a column's name says that it holds sums of money."""
-    words = name_words(name)
-    return bool(words & _MONEY or name.lower().endswith("amt")) and not words & _NOT_MONEY
+    named = name_words(name)
+    return bool(named & _MONEY or name.lower().endswith("amt")) and not named & _NOT_MONEY
+
+
+def name_words(name: str) -> frozenset[str]:
+    """Return the words of a column's name, without any digits, as in PAY_AMT1."""
+    return words(re.sub(r"\d", " ", name))
 
 
 def infer_field(sample: pl.Series, kind: ColumnType | None, zone: str) -> Field:
@@ -51,25 +53,26 @@ def infer_field(sample: pl.Series, kind: ColumnType | None, zone: str) -> Field:
     if signs and kind is None:  # with its signs, 0000000095G is no code with leading zeros
         plain = numbers.with_minus(sample, signs)
         kind = "number" if signs == "overpunch" or infer_type(plain, zone) == "number" else None
-    kind, words = kind or infer_type(sample, zone), name_words(sample.name)
-    ahead = 0 if words & PAST else 60 if words & FUTURE else 15
-    return Field(
-        type=kind, signs=signs if kind == "number" else None, years_ahead=ahead, legacy=False
-    )
+    kind, named = kind or infer_type(sample, zone), name_words(sample.name)
+    ahead = 0 if named & PAST else 60 if named & FUTURE else 15
+    signs = signs if kind == "number" else None
+    return Field(type=kind, signs=signs, years_ahead=ahead, legacy=False)
 
 
-def missing_codes(values: pl.Series) -> list[str] | None:
-    """Return the repeated runs of nines, such as 99999999 or -999, that lie far from all else."""
-    if not ((values >= 9996) | (values <= -99)).any():
-        return None
-    text = as_text(values.drop_nulls())
-    nines = text.str.contains(_NINES)
-    others, codes = values.drop_nulls().filter(~nines), text.filter(nines)
+def missing_codes(values: pl.Series, *, money: bool) -> list[str]:
+    """Return the repeated runs of nines, such as 99999999 or -999, that lie far from all else.
+
+    A sum of `money` may well be 999 or 9999, so it takes more digits and a wider gap.
+    """
+    if not ((values >= 996) | (values <= -99)).any():
+        return []
+    values = values.drop_nulls()
+    nines = as_text(values).str.contains(_NINES) & ~values.is_between(0, 9990 if money else 0)
+    others, codes = values.filter(~nines), values.filter(nines & values.is_duplicated())
     if others.n_unique() < 10:
-        return None
-    low, high = (20 * float(end) for end in others.sort()[[0, -1]])
-    repeated = codes.filter(codes.is_duplicated()).unique().sort()
-    return [code for code in repeated if not min(low, 0) <= float(code) <= max(high, 0)] or None
+        return []
+    low, high = others.sort()[[0, -1]] * (20 if money else 5)
+    return as_text(codes.filter(~codes.is_between(min(low, 0), max(high, 0))).unique()).to_list()
 
 
 def infer_type(sample: pl.Series, zone: str) -> ColumnType:
@@ -136,3 +139,21 @@ def _text_or_category(text: pl.Series) -> ColumnType:
     varied = distinct > 50 and distinct > len(text) / 2
     prose = varied and text.str.contains(r"\S \S").sum() > len(text) / 4
     return "text" if nearly_unique or prose else "category"
+
+
+def with_spellings(schema: Schema, earlier: Schema, cells: pl.DataFrame) -> Schema:
+    """Return the schema with each level's commonest spelling. An `earlier` spelling stands.
+
+    Levels are stored in lower case, and reports show them as the files do.
+    """
+    result = dict(schema)
+    for name, field in schema.items():
+        known = earlier[name].spellings if name in earlier else {}
+        listed = field.type == "category" and cells.schema.get(name) == pl.String
+        if listed and len(known) < _MOST_SPELLINGS:
+            counts = cells[name].drop_nulls().alias("level").value_counts()
+            ranked = counts.sort("count", "level", descending=[False, True])["level"]
+            found = {text.strip().lower(): text.strip() for text in ranked.tail(_MOST_SPELLINGS)}
+            found = {level: text for level, text in found.items() if text != level}
+            result[name] = field.replace(spellings=found | known)
+    return result

@@ -4,7 +4,7 @@ from typing import Literal
 
 import polars as pl
 
-from fraudjob.intake.cells import NO_VALUE, by_distinct, evaluate, folded, without_codes
+from fraudjob.intake.cells import NO_VALUE, by_distinct, folded, without_codes
 from fraudjob.store.records.schema import Decimal, Field
 
 _FORM = (
@@ -28,6 +28,9 @@ def _parse(cells: pl.Series) -> pl.DataFrame:
     """Return each cell's unit, and its value with "." and with "," as the decimal mark."""
     text = folded(cells).str.replace_many(["\u2212", "\u2013", "\u2019"], ["-", "-", "'"])
     text = text.str.replace(r"^(\p{Sc}) ?-$|^- ?(\p{Sc})$", "${1}0${2}")  # accountants' zero
+    text = text.str.replace(
+        r"([0-9])[.,]--?( \S+)?$", "$1$2"
+    )  # 12.- is a whole sum, not a negative one
     found = text.replace(_TRUTHS).str.extract_groups(_FORM).struct.unnest()
     opened = pl.col("open").is_not_null() | pl.col("inner").eq_missing("(")
     signs = pl.any_horizontal(pl.col("sign", "inner", "minus").eq_missing("-"))
@@ -57,9 +60,8 @@ def with_minus(cells: pl.Series, signs: str | None) -> pl.Series:
     if not signs or cells.dtype != pl.String:
         return cells
     if signs == "cr_dr":
-        return cells.str.replace(r"(?i)^\s*(.*\d) ?cr\.?\s*$", "-$1").str.replace(
-            _CREDIT_DEBIT, "$1"
-        )
+        negated = cells.str.replace(r"(?i)^\s*(.*\d) ?cr\.?\s*$", "-$1")
+        return negated.str.replace(_CREDIT_DEBIT, "$1")
     found = cells.str.strip_chars().str.replace(r"^([0-9]+[}J-R])$", "-$1")
     digits = found.str.replace_many(list("{ABCDEFGHI}JKLMNOPQR"), list("0123456789" * 2))
     return digits.zip_with(found.str.contains(r"^-?[0-9]+[{}A-R]$").fill_null(False), cells)
@@ -68,13 +70,6 @@ def with_minus(cells: pl.Series, signs: str | None) -> pl.Series:
 def to_float(cells: pl.Series) -> pl.Series:
     """Cast the cells to floats. Formatted numbers and words become null."""
     return cells.cast(pl.Float64, strict=False)
-
-
-def _with_point(cells: pl.Series) -> pl.Series:
-    """Replace the decimal comma by a point. Cells that already have a point become null."""
-    cell = pl.first().str
-    unmarked = pl.when(~cell.contains(".", literal=True))
-    return evaluate(cells, unmarked.then(cell.replace(",", ".", literal=True)))
 
 
 def decimal_votes(cells: pl.Series) -> dict[str, int]:
@@ -105,8 +100,6 @@ def usual_unit(cells: pl.Series) -> str | None:
 
 def written_as_numbers(cells: pl.Series, unit: str | None) -> pl.Series:
     """Mark the cells that are numbers in `unit`, with either decimal mark."""
-    if to_float(cells).null_count() == 0:
-        return to_float(cells).is_not_null()
     return _parse(cells).select(pl.coalesce(".", ",").is_not_null() & _has_unit(unit)).to_series()
 
 
@@ -123,8 +116,10 @@ def read_numbers(cells: pl.Series, field: Field) -> tuple[pl.Series, pl.Series]:
     if cells.dtype.is_temporal():
         return pl.Series(cells.name, [None] * len(cells), pl.Float64), cells.is_not_null()
     cells = with_minus(without_codes(cells, field.missing), field.signs)
-    has_commas = field.decimal == "," and cells.dtype == pl.String
-    values = to_float(_with_point(cells) if has_commas else cells)
+    plain = cells
+    if field.decimal == "," and cells.dtype == pl.String:  # a cell with a point is not plain then
+        plain = cells.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
+    values = to_float(plain)
     if cells.dtype == pl.String and values.null_count() > cells.null_count():
         rest = (values.is_null() & cells.is_not_null()).arg_true()
         values = values.scatter(rest, by_distinct(cells[rest], lambda c: _formatted(c, field)))
@@ -132,15 +127,12 @@ def read_numbers(cells: pl.Series, field: Field) -> tuple[pl.Series, pl.Series]:
     if field.missing:  # a code may be written 99,999.00
         values = without_codes(values, field.missing)
     if not are_clean_floats(values):
-        size = pl.first().abs()
-        card = evaluate(values, size.is_between(1e13, 1e19) & (size == size.floor())).fill_null(
-            False
-        )
+        size = values.abs()
+        card = (size.is_between(1e13, 1e19) & (size == size.floor())).fill_null(False)
         values, unreadable = values.set(card, None).fill_nan(None), unreadable | card
     if field.scale or field.factor:
-        values = to_float(
-            (values * (field.scale or 1) * (field.factor or 1)).round_sig_figs(14) + 0
-        )
+        factor = (field.scale or 1) * (field.factor or 1)
+        values = (values * factor).round_sig_figs(14) + 0  # adding 0 turns -0 into 0
     return values, unreadable
 
 
@@ -153,4 +145,5 @@ def _formatted(cells: pl.Series, field: Field) -> pl.Series:
     """Parse formatted numbers, giving NaN for a mark such as "n/a" and null for anything else."""
     value = pl.when(_has_unit(field.unit)).then(pl.col(field.decimal or "."))
     blank = folded(cells).is_in(NO_VALUE)
+    cells = cells.str.replace(r"\.-$", "-") if field.legacy else cells  # as its history was read
     return _parse(cells).select(pl.when(blank).then(float("nan")).otherwise(value)).to_series()

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
+from fraudjob.columns import LINE, STATUS
 from fraudjob.errors import UsageError
+from fraudjob.intake.cells import TOTAL
 from fraudjob.intake.formats.detect import refusing
-from fraudjob.intake.rows import Batch, add_unreadable, read_rows
+from fraudjob.intake.rows import Batch, join_batches, read_rows
 from fraudjob.intake.schema import clean_name, find_name, name_key, spellings
-from fraudjob.intake.table import LocatedRefusal, first_reject
+from fraudjob.intake.table import LocatedRefusal, first_reject, rejects_of
 from fraudjob.privacy import mask
 from fraudjob.settings import Columns, FileOptions, Settings, Source
 from fraudjob.store.records.schema import Schema
@@ -45,22 +47,26 @@ def read_whole(
         if missing := [name for name in named if not find_name(name, first.header)]:
             names = listed(first.header, most=30)
             raise UsageError(mask(f'{path.name} has no column "{missing[0]}". It has {names}.'))
-        parts = [first, *batches]
-    rows = pl.concat(part.rows for part in parts)
+        batch = _without_subtotals(join_batches([first, *batches]))
+    rows, wanted = batch.rows, map(clean_name, columns or first.header)
     typed = spellings(name for name in rows.columns if name in first.schema)
-    wanted = map(clean_name, columns or first.header)
     blank = pl.Series(dtype=pl.String).clear(len(rows))
     own = {n: rows[typed[name_key(n)]] if name_key(n) in typed else blank for n in wanted}
-    unreadable: dict[str, tuple[int, int]] = {}
-    for part in parts:
-        add_unreadable(unreadable, part)
-    return replace(
-        parts[-1],
-        rows=pl.DataFrame(own),
-        rejects=pl.concat(part.rejects for part in parts),
-        unreadable=unreadable,
-        notes=[note for part in parts for note in part.notes],
-    )
+    return replace(batch, rows=pl.DataFrame(own))
+
+
+def _without_subtotals(batch: Batch) -> Batch:
+    """Reject rows that are labelled as totals and lack a date. A job does so for the blank time."""
+    rows, labels = batch.rows, batch.rows.drop(STATUS).select(pl.col(pl.String))
+    dates = [c for c in rows.select(pl.col(pl.Datetime)) if 0 < c.null_count() < len(c) / 4]
+    if not (dates and labels.width):
+        return batch
+    label, undated = labels.to_series(), dates[0].is_null()
+    a_level = label.is_in(label.filter(~undated).implode())  # a merchant may be called Total
+    totals = (undated & label.str.contains(rf"^{TOTAL}\b") & ~a_level).fill_null(False)
+    found = rejects_of((line, None, "the row holds totals") for line in rows[LINE].filter(totals))
+    rejects = pl.concat([batch.rejects, found]).sort("line")
+    return replace(batch, rows=rows.filter(~totals), rejects=rejects)
 
 
 def read_table(

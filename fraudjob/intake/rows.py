@@ -1,8 +1,8 @@
 """Read a file or frame as batches of typed rows, each with its rejected rows."""
 
 import re
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import repeat
 from pathlib import Path
 from typing import Any, Literal
@@ -15,17 +15,18 @@ from fraudjob.findings import Finding
 from fraudjob.intake.convert import convert
 from fraudjob.intake.formats.detect import open_table, refusing
 from fraudjob.intake.formats.time_parts import with_joined_time
+from fraudjob.intake.infer import with_spellings
 from fraudjob.intake.lists import check_list
-from fraudjob.intake.plausibility import questions
-from fraudjob.intake.schema import always_read, find_name, known_names, respell
-from fraudjob.intake.sniff import FACTORS, sniff
-from fraudjob.intake.spellings import with_spellings
+from fraudjob.intake.plausibility import assumptions, questions
+from fraudjob.intake.schema import always_read, find_name, is_legacy, known_names, respell
+from fraudjob.intake.sniff import is_number_format, sniff
 from fraudjob.intake.table import BATCH_ROWS, Chunk, Table
 from fraudjob.parallel import prefetch
 from fraudjob.settings import Settings
 from fraudjob.store.records.schema import Schema
 
 Role = Literal["events", "labels"]
+_FRAME = "The frame"  # what messages call one
 _SPARK_PART = re.compile(r"(^|/)part-\d+[^/]*$")  # Spark writes one even for no rows
 
 
@@ -49,6 +50,16 @@ def add_unreadable(total: dict[str, tuple[int, int]], batch: Batch) -> None:
         total[name] = before + count, first
 
 
+def join_batches(batches: Iterable[Batch]) -> Batch:
+    """Return a file's batches as one."""
+    parts, unreadable = list(batches), dict[str, tuple[int, int]]()
+    for part in parts:
+        add_unreadable(unreadable, part)
+    rows, rejects = pl.concat(p.rows for p in parts), pl.concat(p.rejects for p in parts)
+    notes = [note for part in parts for note in part.notes]
+    return replace(parts[-1], rows=rows, rejects=rejects, unreadable=unreadable, notes=notes)
+
+
 def read_rows(
     path: Path,
     name: str,
@@ -65,130 +76,75 @@ def read_rows(
     """
     with refusing(name):
         known = known_names(schema, settings)
-        table = open_table(path, settings.source, known, name=name, legacy=_is_legacy(schema))
-        yield from _batches(table, name, settings, schema, role, BATCH_ROWS, ask)
-
-
-def _is_legacy(schema: Schema) -> bool:
-    return any(field.legacy for field in schema.values())
+        table = open_table(path, settings.source, known, name=name, legacy=is_legacy(schema))
+        yield from _batches(table, name, settings, schema, role, ask)
 
 
 def read_frame(frame: Any, settings: Settings, schema: Schema) -> Batch:
     """Type a polars or pandas frame as a file would be typed. It may have no rows."""
     from fraudjob.intake.formats.columnar import open_frame  # pyarrow is slow to import
 
-    with refusing("The frame"):
-        table = open_frame(frame, known_names(schema, settings), legacy=_is_legacy(schema))
-        return next(_batches(table, "The frame", settings, schema, "events", None, False))
+    with refusing(_FRAME):
+        table = open_frame(frame, known_names(schema, settings), legacy=is_legacy(schema))
+        return join_batches(_batches(table, _FRAME, settings, schema, "events", ask=False))
 
 
 def _batches(
-    table: Table,
-    name: str,
-    settings: Settings,
-    schema: Schema,
-    role: Role,
-    size: int | None,
-    ask: bool,
+    table: Table, name: str, settings: Settings, schema: Schema, role: Role, ask: bool
 ) -> Iterator[Batch]:
-    """Check the header, find the columns' types, and yield batches of at most `size` rows."""
+    """Check the header, find the columns' types, check their reading, and yield typed rows."""
     table = with_joined_time(table, settings, schema)
     settings = respell(settings, [*schema, *table.names])
     _check_header(table.names, settings, role)
     if labels := role == "labels":
         check_list(table, settings)
-    wanted = _columns_to_type(table.names, settings, role)
-    fields, samples = sniff(table, wanted, settings, schema)
+    fields, samples = sniff(table, _columns_to_type(table.names, settings, role), settings, schema)
     new = {each: cells for each, cells in samples.items() if each not in schema}
     doubts = list(questions(new, fields, settings)) if ask and not labels else []
     if doubts and not schema:
         raise doubts[0]
-    columns = settings.columns
-    verbatim = {columns.id, columns.time, columns.label, columns.declined, *columns.keep}
-    verbatim |= {columns.currency}
-    read = [each for each in table.names if each in fields or each in verbatim]
-    numbers = {each for each in fields if fields[each].type == "number"}
-    floats = {each for each in numbers - verbatim if fields[each].decimal != ","}
-    notes, count, legacy = list(table.notes), 0, _is_legacy(schema)
+
+    def note(text: str, column: str | None = None, kind: Any = "layout") -> Finding:
+        message = f'{name}: "{column}" {text}' if column else f"{name}: {text}"
+        return Finding(level="info", kind=kind, message=message, file=name, column=column)
+
     # A column that is new to a running job is no feature yet, so a doubt does not stop the file.
-    found = [
+    notes = [note(text) for text in table.notes] + [
         Finding(level="attention", kind="unreadable", message=f"{name}, {doubt}", file=name)
         for doubt in doubts
     ]
-    for column, note in _assumptions(fields, new, settings):
-        message = f'{name}: "{column}" {note}'
-        found.append(
-            Finding(level="info", kind="layout", message=message, file=name, column=column)
-        )
-    grown, chunks = schema | fields, table.chunks(read, floats=floats)
-    # Another thread reads the next chunk while this one is typed.
-    ahead = prefetch(lambda _: next(chunks, None), repeat(None))
-    while chunk := next(ahead):
-        notes += chunk.notes
+    notes += [note(text, column) for column, text in assumptions(fields, schema, new, settings)]
+    grown, count, legacy = schema | fields, 0, is_legacy(schema)
+    for chunk in _chunks(table, fields, settings):
         grown = grown if count else with_spellings(grown, schema, chunk.cells)
-        for part in _split(chunk, size):
-            rows, rejects, unreadable, infinite = convert(
-                part, fields, settings, labels=labels, legacy=legacy
-            )
-            count += len(part.cells) + len(part.rejects)
-            found = [*_findings(name, notes, infinite), *found]
-            yield Batch(rows, rejects, unreadable, grown, table.names, found, part.cut_short)
-            found, notes = [], []
-    if not count and not labels and not _SPARK_PART.search(name):
+        count += len(chunk.cells) + len(chunk.rejects)
+        rows, rejects, unreadable, infinite = convert(chunk, fields, settings, labels, legacy)
+        notes += map(note, chunk.notes)
+        notes += [
+            note("holds infinity, which is read as missing.", c, "infinite") for c in infinite
+        ]
+        yield Batch(rows, rejects, unreadable, grown, table.names, notes, chunk.cut_short)
+        notes = []
+    if not (count or labels or name == _FRAME or _SPARK_PART.search(name)):
         raise FileRefused("it has a header and no rows. Export it again if it should have some.")
 
 
-def _findings(name: str, notes: list[str], infinite: list[str]) -> Iterator[Finding]:
-    for note in notes:
-        yield Finding(level="info", kind="layout", message=f"{name}: {note}", file=name)
-    for column in infinite:
-        message = f'{name}: "{column}" holds infinity, which is read as missing.'
-        yield Finding(level="info", kind="infinite", message=message, file=name, column=column)
-
-
-def _assumptions(
-    fields: Schema, new: dict[str, pl.Series], settings: Settings
-) -> Iterator[tuple[str, str]]:
-    """Yield a column and a note for each guess that the user should know of.
-
-    `new` has the samples of the columns that no earlier file had.
-    """
-    formats = settings.columns.formats
-    for name, field in fields.items():
-        if field.scale:
-            yield name, f"had percentages on another scale: multiplied by {field.scale:g}."
-        if name not in new:
-            continue
-        if field.missing is not None and name not in settings.columns.missing:
-            codes = f"{', '.join(field.missing)} as no value" if field.missing else "NA as a level"
-            yield name, f"is read with {codes}. columns.missing can say otherwise."
-        if name in formats:
-            continue
-        if field.format == "seconds":
-            units = "If it counts minutes, hours or days, say so in columns.formats."
-            yield name, f"is read as seconds from some start. {units}"
-        if field.signs == "cr_dr":
-            yield name, 'is read with CR as negative. "negated" in columns.formats reverses that.'
-        padded = field.type == "number" and new[name].dtype == pl.String
-        if padded and new[name].head(100).str.contains(r"^[-+]?00[0-9]+$").any():
-            yield (
-                name,
-                'is padded, with no decimal mark. If it is in "cents", say so in columns.formats.',
-            )
-
-
-def _split(chunk: Chunk, size: int | None) -> Iterator[Chunk]:
-    """Split a chunk into parts of at most `size` rows, each with the rejects among its lines."""
-    if size is None or len(chunk.cells) <= size:
-        yield chunk
-        return
-    rejects = chunk.rejects
-    for start in range(0, len(chunk.cells), size):
-        following = chunk.cells[LINE].slice(start + size, 1)
-        count = rejects["line"].search_sorted(following)[0] if len(following) else len(rejects)
-        cut_short = chunk.cut_short and following.is_empty()
-        yield Chunk(chunk.cells.slice(start, size), rejects[:count], [], cut_short)
-        rejects = rejects[count:]
+def _chunks(table: Table, fields: Schema, settings: Settings) -> Iterator[Chunk]:
+    """Read the typed columns and those with a role, in chunks of at most BATCH_ROWS rows."""
+    roles = settings.columns
+    verbatim = {roles.id, roles.time, roles.label, roles.declined, roles.currency, *roles.keep}
+    floats = {n for n, field in fields.items() if field.type == "number" and field.decimal != ","}
+    wanted = [name for name in table.names if name in fields or name in verbatim]
+    chunks = table.chunks(wanted, floats=floats - verbatim)
+    # Another thread reads the next chunk while this one is typed.
+    ahead = prefetch(lambda _: next(chunks, None), repeat(None))
+    while chunk := next(ahead):
+        cells, rejects = chunk.cells, chunk.rejects
+        while len(cells) > BATCH_ROWS:
+            above = rejects["line"] < cells[LINE][BATCH_ROWS]
+            yield Chunk(cells[:BATCH_ROWS], rejects.filter(above))
+            cells, rejects = cells[BATCH_ROWS:], rejects.filter(~above)
+        yield replace(chunk, cells=cells, rejects=rejects)
 
 
 def _check_header(names: list[str], settings: Settings, role: Role) -> None:
@@ -221,7 +177,7 @@ def _columns_to_type(
     if role == "labels":
         return dated
     given: dict[str | None, ColumnType] = {
-        name: "number" if {*format.split()} <= {".", ",", *FACTORS} else "date"
+        name: "number" if is_number_format(format) else "date"
         for name, format in columns.formats.items()
     }
     given |= dict.fromkeys(columns.entities, "text")

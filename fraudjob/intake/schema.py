@@ -29,6 +29,11 @@ def reads_alike(found: Mapping[str, Field], known: Mapping[str, Field]) -> bool:
     )
 
 
+def is_legacy(schema: Mapping[str, Field]) -> bool:
+    """Return whether release 0.1.0 began this job, which then keeps that release's readings."""
+    return any(field.legacy for field in schema.values())
+
+
 def clean_name(header: str) -> str:
     """Return a header without stray spaces and control characters.
 

@@ -14,13 +14,13 @@ from fraudjob.errors import UsageError
 from fraudjob.intake import dates, numbers
 from fraudjob.intake.ambiguity import date_orders, decimal_marks
 from fraudjob.intake.cells import NO_DATE, NO_VALUE, without_codes
-from fraudjob.intake.infer import infer_field, missing_codes
+from fraudjob.intake.infer import infer_field, is_money, missing_codes, name_words
 from fraudjob.intake.table import Table
 from fraudjob.settings import Settings
 from fraudjob.store.records.schema import Field, Schema
 
 SAMPLE = 10_000
-FACTORS = {"cents": 0.01, "negated": -1.0}
+_FACTORS = {"cents": 0.01, "negated": -1.0}
 _YEARS_AHEAD = {"past": 0, "future": 90}
 
 
@@ -31,6 +31,7 @@ def sniff(
 
     A type of None is inferred. A column that has no values and is not in `schema` is left out.
     """
+    _check_formats(settings.columns.formats)
     types = {n: kind or (schema[n].type if n in schema else None) for n, kind in wanted.items()}
     to_sample = [n for n in wanted if n not in schema or types[n] in ("number", "date")]
     samples, given = _samples(table, to_sample), settings.columns
@@ -63,14 +64,14 @@ def sniff(
         fields[name] = fields[name].replace(decimal=decimal)
     for name, cells in sampled("number").items():
         fields[name] = _with_unit(cells.head(2000), fields[name])
+        if name not in given.missing and not fields[name].legacy:
+            fields[name] = _with_codes(cells, fields[name], name == given.amount, name in schema)
     for name, order in date_orders(table, sampled("date"), fields, settings).items():
         fields[name] = fields[name].replace(order=order)
-    new = [name for name in fields if name not in schema and name not in given.missing]
-    for name in new:
-        if fields[name].type == "number":
-            values, _ = numbers.read_numbers(samples[name], fields[name].replace(factor=None))
-            fields[name] = fields[name].replace(missing=missing_codes(values))
-    for name in _with_na_level(table, {name: samples[name] for name in new}, fields):
+    new = {
+        n: cells for n, cells in sampled("category").items() if n not in {*schema, *given.missing}
+    }
+    for name in _with_na_level(table, new):
         fields[name] = fields[name].replace(missing=[])
     return fields, samples
 
@@ -78,7 +79,7 @@ def sniff(
 def _as_set(field: Field, name: str, settings: Settings) -> Field:
     """Apply what `formats` and `missing` under [columns] say of a column's values."""
     format = settings.columns.formats.get(name, "")
-    factors = [FACTORS[word] for word in format.split() if word in FACTORS]
+    factors = [_FACTORS[word] for word in format.split() if word in _FACTORS]
     return field.replace(
         factor=math.prod(factors) if factors else field.factor,
         years_ahead=_YEARS_AHEAD.get(format, field.years_ahead),
@@ -86,16 +87,27 @@ def _as_set(field: Field, name: str, settings: Settings) -> Field:
     )
 
 
-def _with_na_level(table: Table, samples: dict[str, pl.Series], fields: Schema) -> list[str]:
-    """Return the columns in which NA is one of several codes in capitals, as for North America.
+def _with_codes(cells: pl.Series, field: Field, is_amount: bool, known: bool) -> Field:
+    """Return the field with any more codes for no value that its cells show."""
+    values, _ = numbers.read_numbers(cells, field.replace(factor=None, scale=None))
+    money = is_amount or is_money(cells.name)
+    # A later file may be too small to show that 9999 is an ordinary sum.
+    codes = [
+        c for c in missing_codes(values, money=money) if not (known and money) or float(c) > 1e6
+    ]
+    return field.replace(missing=sorted({*(field.missing or ()), *codes})) if codes else field
+
+
+def _with_na_level(table: Table, samples: dict[str, pl.Series]) -> list[str]:
+    """Return the columns in which NA is a region, or one of several codes in capitals.
 
     There are none if another column has NA too, since the file then marks blanks that way.
     """
     coded = [
         name
         for name, cells in samples.items()
-        if fields[name].type == "category" and cells.dtype == pl.String
-        if cells.str.contains("^[A-Z]{2,5}$").all() and not cells.is_in(["YES", "TRUE"]).any()
+        if cells.dtype == pl.String and not cells.is_in(["YES", "TRUE"]).any()
+        if cells.str.contains("^[A-Z]{2,5}$").all() or name_words(name) & {"region", "continent"}
     ]
     if not coded or not (chunk := next(table.chunks(table.names, small=True), None)):
         return []
@@ -164,7 +176,6 @@ def _samples(table: Table, names: list[str]) -> dict[str, pl.Series]:
 def _date_format(name: str, cells: pl.Series, known: Field, settings: Settings) -> str | None:
     """Return the user's format for a date column, or the format of its numbers if it has those."""
     if (given := settings.columns.formats.get(name)) and given not in _YEARS_AHEAD:
-        _check_format(name, given)
         return given
     before = known.format if known.format in dates.COUNTS else None
     if cells.dtype.is_temporal():
@@ -183,15 +194,22 @@ def _date_format(name: str, cells: pl.Series, known: Field, settings: Settings) 
     return found or ("seconds" if name == settings.columns.time and known.order is None else before)
 
 
-def _check_format(name: str, given: str) -> None:
-    if given in dates.COUNTS:
-        return
-    with suppress(pl.exceptions.PolarsError):
-        if "%" in given:
-            pl.Series(["x"]).str.to_datetime(given, strict=False)
-            return
-    raise UsageError(
-        f'fraudjob.toml, columns.formats: "{given}" for "{name}" is no format. Use a pattern such '
-        f'as "%d/%m/%Y %H:%M", "." or "," for a decimal mark, or one of '
-        f"{', '.join([*dates.COUNTS, *_YEARS_AHEAD, *FACTORS])}."
-    )
+def _check_formats(formats: Mapping[str, str]) -> None:
+    """Raise if an entry of `formats` under [columns] is no format."""
+    for name, given in formats.items():
+        if given in (*dates.COUNTS, *_YEARS_AHEAD) or is_number_format(given):
+            continue
+        with suppress(pl.exceptions.PolarsError):
+            if "%" in given:
+                pl.Series(["x"]).str.to_datetime(given, strict=False)
+                continue
+        raise UsageError(
+            f'fraudjob.toml, columns.formats: "{given}" for "{name}" is no format. Use a pattern '
+            f'such as "%d/%m/%Y %H:%M", "." or "," for a decimal mark, or one of '
+            f"{', '.join([*dates.COUNTS, *_YEARS_AHEAD, *_FACTORS])}."
+        )
+
+
+def is_number_format(format: str) -> bool:
+    """Return whether an entry of `formats` is one for numbers, such as ", cents"."""
+    return {*format.split()} <= {".", ",", *_FACTORS}

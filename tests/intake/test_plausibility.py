@@ -1,11 +1,11 @@
 """Each export gives the right value, or a question whose answer does."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
-from fraudjob.columns import STATUS, TIME
-from fraudjob.errors import FileRefused
+from fraudjob.columns import ID, STATUS, TIME
+from fraudjob.errors import FileRefused, UsageError
 
 PRICES = [f"{i * 7 + 3}.{i + 10}" for i in range(30)]
 MARCH = datetime(2025, 3, 1)
@@ -178,6 +178,10 @@ def test_an_ambiguous_zone_is_read_only_if_it_is_the_jobs(read):
         ("txn_date,txn_time", "20250314,90500"),
         ("Date,Time,TimeZone", "3/14/2025,2:05 AM,PDT"),
         ("Year,Month,Day,Time", "2025,3,14,09:05"),
+        ("year,month,day,hour,minute", "2025,3,14,9,5"),
+        ("Datum,Uhrzeit", "14.03.2025,09:05"),
+        ("Date,Time,AMPM,TimeZone", "2025-03-14,06:05,PM,JST"),
+        ("Creation Date,TimeZone", "2025-03-14 02:05:00,PDT"),
     ],
 )
 def test_a_time_in_several_columns(read, header, row):
@@ -188,6 +192,10 @@ def test_a_time_in_several_columns(read, header, row):
     assert list(in_a_job.schema) == [name]
 
 
+def test_an_hour_in_a_column_of_its_own(read):
+    assert read("date,hour\n2025-03-14,9\n", time="date + hour").rows[TIME][0].hour == 9
+
+
 def test_a_duration_is_not_joined_to_a_date(read):
     assert read("date,time\n2025-03-14,12\n").header == ["date", "time"]
 
@@ -196,3 +204,114 @@ def test_a_flag_that_is_set_or_blank(read):
     rows = read("n,fraud\n1,Y\n2,\n", label="fraud", blank_is_negative=True).rows
     assert rows[STATUS].to_list() == ["y", "0"]
     assert read("n,m\n1,2\n", label="fraud", blank_is_negative=True).rows[STATUS][0] is None
+
+
+DAYS = [MARCH + timedelta(days=i, minutes=47 * i) for i in range(50)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "answer", "first"),
+    [
+        ("x", [365243] * 5 + [-i for i in range(30)], {"missing": {"x": [365243]}}, None),
+        ("x", [2**31 - 1] * 5 + list(range(30)), {"missing": {"x": []}}, 2**31 - 1),
+        ("x", ["1970-01-01"] * 5 + DAYS, {"missing": {"x": ["1970-01-01"]}}, None),
+        ("x", ["2100-01-01"] * 5 + DAYS, {"missing": {"x": ["2100-01-01"]}}, None),
+        ("x", ["Not given"] * 20 + list(range(30)), {"missing": {"x": ["Not given"]}}, None),
+        ("x", [f"{day:%y-%b-%d}" for day in DAYS], {"formats": {"x": "%y-%b-%d"}}, MARCH),
+        ("txn_dt", [250301], {"formats": {"txn_dt": "%y%m%d"}}, MARCH),
+        ("date", [2056406400000], {"formats": {"date": "stata_ms"}}, MARCH),
+        ("x", ["01-mrt-25"], {"types": {"x": "text"}}, "01-mrt-25"),
+        ("x", ["01/03/2568"], {"types": {"x": "text"}}, "01/03/2568"),
+        ("x", ["€5", "¥900", "7", "8", "9"], {"formats": {"x": "."}}, 5),
+        ("amount", [f"Rp{i}.500" for i in range(1, 30)], {"source": {"decimal": ","}}, 1500),
+        ("amount", [f"{i}.125" for i in range(1, 30)], {"source": {"decimal": "."}}, 1.125),
+    ],
+)
+def test_more_questions_and_their_answers(read, name, cells, answer, first):
+    with pytest.raises(FileRefused, match=f'column "{name}"') as refusal:
+        read(one(name, cells))
+    assert {*answer.get("source", answer)} <= {*refusal.value.settings}
+    assert read(one(name, cells), **answer).rows[name][0] == first
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "first"),
+    [
+        ("amount", [f"KWD {i}.125" for i in range(1, 30)], 1.125),
+        ("amount", [999, 999, *range(30)], 999),
+        ("amount", [5000] * 5 + list(range(100)), 5000),
+        ("x", [0] * 50 + list(range(700, 730)), 0),
+        (
+            "x",
+            [f"{datetime(2001 + i % 22, i % 12 + 1, 1):%b-%y}" for i in range(99)],
+            datetime(2001, 1, 1),
+        ),
+        ("x", ["2028-01-01"] * 5 + DAYS, datetime(2028, 1, 1)),
+    ],
+)
+def test_unusual_but_plausible_columns_raise_no_question(read, name, cells, first):
+    assert read(one(name, cells)).rows[name][0] == first
+
+
+def test_nines_above_a_score_are_no_value(read):
+    assert read(one("fico", [9999, 9999, *range(700, 720)])).rows["fico"][0] is None
+    assert read(one("dti", [999, 999, *range(20, 60)])).rows["dti"][0] is None
+
+
+def test_a_code_that_first_comes_in_a_later_file(read):
+    first, later = one("income", range(20)), one("income", [99999999] * 2 + list(range(20)))
+    schema = read(first).schema
+    batch = read(later, schema=schema)
+    assert batch.rows["income"][0] is None
+    assert "99999999 as no value" in batch.notes[0].message
+    assert read(later, schema=batch.schema).notes == []
+    assert (
+        read(one("income", [9999] * 2 + list(range(20))), schema=schema).rows["income"][0] == 9999
+    )
+    released = {name: field.replace(legacy=True) for name, field in schema.items()}
+    assert read(later, schema=released).rows["income"][0] == 99999999
+
+
+def test_a_dash_for_no_cents_is_no_minus(read):
+    content = one("amount", ["CHF 12.-", "CHF 3.50", "CHF 4.50-"])
+    batch = read(content)
+    assert batch.rows["amount"].to_list() == [12, 3.5, -4.5]
+    released = {name: field.replace(legacy=True) for name, field in batch.schema.items()}
+    assert read(content, schema=released).rows["amount"][0] == -12
+
+
+def test_a_mistyped_format_for_the_amount(read):
+    with pytest.raises(UsageError, match='"cent" for "x" is no format'):
+        read(one("x", [957]), amount="x", formats={"x": "cent"})
+
+
+def test_a_column_that_is_named_for_utc(read):
+    content = "Created (UTC),Paid (UTC+1),booked\n" + ",".join(["2025-03-01 10:00"] * 3) + "\n"
+    paris = {"timezone": "Europe/Paris"}
+    batch = read(content, top=paris)
+    assert [time.hour for time in batch.rows.row(0)[2:]] == [10, 9, 9]
+    released = {name: field.replace(legacy=True) for name, field in batch.schema.items()}
+    assert read(content, top=paris, schema=released).rows["Created (UTC)"][0].hour == 9
+
+
+def test_na_is_a_region_among_whole_words_too(read):
+    assert read("n,region\n1,NA\n2,Europe\n").rows["region"].to_list() == ["na", "europe"]
+
+
+def test_a_clock_of_hours_and_minutes_is_not_taken_for_minutes_and_seconds(read):
+    content = "Date,Time\n" + "".join(f"{day:%Y%m%d,%H%M}\n" for day in DAYS)
+    with pytest.raises(FileRefused, match="before 1 am"):
+        read(content, time="Date + Time")
+    batch = read(content, time="Date + Time", formats={"Date + Time": "%Y%m%d 00:%H:%M"})
+    assert batch.rows[TIME].to_list() == DAYS
+
+
+def test_the_customers_zone_is_not_joined_to_a_timestamp(read):
+    rows = "".join(f"2025-03-01 10:00,{zone}\n" for zone in ("CET", "PST", "JST"))
+    assert read("date,timezone\n" + rows).header == ["date", "timezone"]
+
+
+def test_an_id_with_two_decimals(read):
+    assert read("id,card\n596.00,7.00\n", id="id", entities=["card"]).rows.select(ID, "card").row(
+        0
+    ) == ("596", "7")

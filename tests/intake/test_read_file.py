@@ -16,3 +16,11 @@ def test_a_whole_file_loses_nothing_in_silence(tmp_path):
     path.write_text("a,b\n1,2\n3\n4,5\n")
     with pytest.raises(FileRefused, match="line 3: 1 field"):
         read_table(path)
+
+
+def test_subtotals_are_rejected_but_a_shop_called_total_is_not(tmp_path):
+    path, rows = tmp_path / "x.csv", "Total,2025-03-01,5\nShell,2025-03-02,5\n" * 5
+    path.write_text(f"shop,day,amount\n{rows}Subtotal March,,50\nTotal,,5\n{rows}")
+    batch = read_whole(path)
+    assert batch.rejects.rows() == [(12, None, "the row holds totals")]
+    assert batch.rows["amount"].to_list() == [5] * 21

@@ -134,7 +134,8 @@ def _arrow_column(cells: Any, field: Any, in_utc: bool, legacy: bool) -> pl.Seri
 
 
 def _without_zeros(digits: pl.Series) -> pl.Series:
-    return digits.str.replace(r"\.0*$|(\.[0-9]*[1-9])0+$", "$1")
+    """Drop a decimal's last zeros. 1.085 keeps one, or its point could be taken for thousands."""
+    return digits.str.replace(r"\.0*$|(\.[0-9]*[1-9])0+$", "$1").str.replace(r"\....$", "${0}0")
 
 
 def _as_scalar(cells: pl.Series, *, legacy: bool) -> pl.Series:

@@ -130,7 +130,7 @@ def _open(path: Path, source: Source, known: Spellings, legacy: bool) -> Table:
         raise FileRefused(f"it is {kind}. Export it as CSV, Parquet, JSON or a workbook.")
     start = start[:512].replace(b"\0", b"")
     if re.match(rb"[\xfe\xff\s]*\[\s*[{\]]", start):
-        return open_json_array(whole(), source, known)
+        return open_json_array(partial(_pieces, opener, max_whole), source, known)
     if re.search(rb'(?m)^[\xfe\xff ]*\{\s*"[^"]', start):
         return open_jsonlines(content, source, known)
     return open_delimited(content, source, known)

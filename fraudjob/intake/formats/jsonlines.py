@@ -41,10 +41,10 @@ def _records(block: bytes) -> Iterator[tuple[int, dict[str, str | None] | None]]
                 yield i, None
 
 
-def open_json_array(content: bytes, source: Source, known: Spellings) -> Table:
+def open_json_array(content: text.Content, source: Source, known: Spellings) -> Table:
     """Open a JSON array of objects, whole. A row's place in the array counts as its line."""
     try:
-        records = _decode(content.decode(json.detect_encoding(content)))
+        records = _decode(b"".join(text.utf8(content, source, text.BLOCK)).decode())
     except (ValueError, RecursionError):
         raise FileRefused(
             "it is a JSON array that is damaged or cut short. Send it again."

@@ -22,7 +22,7 @@ _AMOUNT = re.compile(rf"(?:[^\W\d]{{1,3}}[$. ] ?)?{_NUMBER.pattern}(?: [^\W\d]{{
 _DATA = re.compile(r"\d{9}|\d[.,]\d\d(?!\d)|\d[-/]\d\d?[-/]\d|\w@\w")
 _FOOTER = re.compile(
     r"(?i)(?:total|generated|exported|printed|created|source|notes?|report|page|end of|eof|"
-    r"completion time|trailer|rows?|records?|count|confidential)\b|\(?[\d,]+ (?:rows?|records?)\b|```|[#*]|-{3}"
+    r"trailer|rows?|records?|count|confidential)\b|\(?[\d,]+ (?:rows?|records?)\b|```|[#*]|-{3}"
 )
 
 

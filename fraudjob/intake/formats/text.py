@@ -44,7 +44,7 @@ def _check_letters(text: str) -> None:
         )
 
 
-def _utf8(content: Content, source: Source, size: int) -> Iterator[bytes]:
+def utf8(content: Content, source: Source, size: int) -> Iterator[bytes]:
     """Yield the file as UTF-8. ASCII needs no decoding, so the encoding is chosen where it ends."""
     pieces = content(min(size, _READ))
     while (start := next(pieces, b"")) and start.isascii():
@@ -79,7 +79,7 @@ def blocks(content: Content, source: Source, size: int) -> Iterator[bytes]:
     """Yield blocks of about `size` bytes. Each ends a line, except at the end of the file."""
     pending: list[bytes] = []
     length = 0
-    for raw in _utf8(content, source, size):
+    for raw in utf8(content, source, size):
         length += len(raw)
         # A final \r stays behind, since the next read may start with its \n.
         if length >= size and (end := raw.rfind(b"\n") + 1 or raw.rfind(b"\r", 0, -1) + 1):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
 import polars as pl
 
@@ -13,7 +14,17 @@ from fraudjob.store.records.schema import Schema
 
 _NO_DAY = r"^(?:1899-12-3[01]|1900-01-01|1970-01-01)[ T]"  # what Excel and SQL put before a clock
 _MIDNIGHT = r"[ T]00?:00(?::00(?:\.0+)?)?$"
-_CLOCK = r"^[0-9]{1,2}:[0-9]{2}"
+_CLOCK = r"^[0-9]{1,2}:[0-9]{2}|^[0-9]{5,6}$"  # a smaller number may be no time of day at all
+_HOUR = r"(^|_)(hour|minute|second)$"
+_ZONE, _HALF = r"zone$|(^|_)tz$", r"^am[_/]?pm$"
+# Words in the names of the columns that give the day, and then of those that give its time.
+_NAMED = [
+    (day, clock)
+    for day in (["year", "month", "day"], ["date"])
+    for clock in (["time"], ["hour", "minute", "second"], ["hour", "minute"], ["hour"], [])
+]
+_NAMED += [(["datum"], ["uhrzeit"]), (["datum"], ["zeit"]), (["date"], ["heure"])]
+_NAMED += [(["fecha"], ["hora"]), (["data"], ["hora"]), (["data"], ["ora"]), (["_dt"], ["_tm"])]
 
 
 def parts_of(name: str, header: list[str]) -> list[str]:
@@ -43,58 +54,63 @@ def with_joined_time(table: Table, settings: Settings, schema: Schema) -> Table:
     return table.with_columns({name: _joined(parts)}, hidden)
 
 
+def _named(pattern: str, names: list[str]) -> list[str]:
+    return [name for name in names if re.search(pattern, name_key(name))]
+
+
 def _date_parts(parts: list[str]) -> int:
     """Count the parts that give the day: a year, a month and a day, or else one date."""
-    return 3 if len(parts) > 3 or (len(parts) == 3 and not _is_zone(parts[2])) else 1
-
-
-def _is_zone(name: str) -> bool:
-    return bool(re.search(r"zone$|(^|_)tz$", name_key(name)))
+    return 3 if len(parts) - len(_named(f"{_HOUR}|{_ZONE}|{_HALF}", parts)) >= 3 else 1
 
 
 def _text(name: str) -> pl.Expr:
     return pl.col(name).cast(pl.String).str.strip_chars().str.replace(r"^([0-9]+)\.0$", "$1")
 
 
-def _clock(name: str) -> pl.Expr:
-    """Return a time of day as text. Digits alone are hours, minutes and seconds."""
-    text = _text(name).str.replace(_NO_DAY, "").replace("", None)
+def _clock(names: list[str]) -> pl.Expr:
+    """Return a time of day as text. Digits alone are hours, minutes and seconds, as in 90500."""
+    texts = [_text(name).str.replace(_NO_DAY, "").replace("", None) for name in names]
+    text = pl.concat_str((each.str.zfill(2) for each in texts), separator=":")
+    if _named(_HOUR, names):
+        text = text.str.replace(r"^([0-9]{2})$", "$1:00")
     digits = text.str.zfill(6).str.replace(r"^(..)(..)(..)$", "$1:$2:$3")
     return pl.when(text.str.contains(r"^[0-9]{1,6}$")).then(digits).otherwise(text)
 
 
 def _joined(parts: list[str]) -> pl.Expr:
-    count = _date_parts(parts)
-    day = pl.concat_str(map(_text, parts[:count]), separator="-").str.replace(_MIDNIGHT, "")
-    rest = [_text(name) if _is_zone(name) else _clock(name) for name in parts[count:]]
-    whole = pl.concat_str(day, *rest, separator=" ", ignore_nulls=True)
+    count, last = _date_parts(parts), _named(f"{_ZONE}|{_HALF}", parts[1:])
+    day = pl.concat_str(map(_text, parts[:count]), separator="-")
+    clock = [name for name in parts[count:] if name not in last]
+    timed = [day.str.replace(_MIDNIGHT, ""), _clock(clock)] if clock else [day]
+    whole = pl.concat_str(*timed, *map(_text, last), separator=" ", ignore_nulls=True)
     return pl.when(day.is_not_null()).then(whole)
 
 
 def _candidates(names: list[str]) -> Iterator[list[str]]:
     """Yield the lists of columns that their names suggest, the most complete first."""
-    zones = [name for name in names if _is_zone(name)][:1]
-    for name in names:
-        key = name_key(name)
-        for word, others in (("year", ["month", "day", "time"]), ("date", ["time"])):
-            if word in key:
-                *day, clock = (
-                    find_name(key.replace(word, each), names) for each in [word, *others]
-                )
-                clock = clock or find_name("time", names)
-                for parts in ([*day, clock, *zones], [*day, clock], day):
-                    if all(parts) and len(parts) > 1:
-                        yield [str(part) for part in parts]
+    half, zone = _named(_HALF, names)[:1], _named(_ZONE, names)[:1]
+    for name, (day, clock) in product(names, _NAMED):
+        if day[0] in (key := name_key(name)):
+            found = [find_name(key.replace(day[0], word), names) for word in day]
+            found += [
+                find_name(key.replace(day[0], w), names) or find_name(w, names) for w in clock
+            ]
+            parts = [*filter(None, found), *(half if clock else ())]
+            # A zone that is not beside a whole timestamp is more likely the customer's.
+            if all(found) and zone and (clock or names.index(zone[0]) == names.index(name) + 1):
+                yield parts + zone
+            if all(found) and len(parts) > 1:
+                yield parts
 
 
 def _find_joined(table: Table) -> str:
     """Return the name of the first candidate that gives valid times, or "" if none does."""
     for parts in _candidates(table.names):
         rows = next(table.chunks(parts, small=True)).cells.head(2000)
-        for clock in parts[_date_parts(parts) :][:1]:
-            text = rows.select(_text(clock).str.replace(_NO_DAY, "")).to_series()
-            # Small whole numbers could as well be hours, or hours and minutes.
-            if not text.str.contains(rf"{_CLOCK}|^[0-9]{{5,6}}$").any():
+        for name in parts[_date_parts(parts) :][:1]:
+            text = rows.select(_text(name).str.replace(_NO_DAY, "")).to_series()
+            one_zone = _named(_ZONE, [name]) and text.n_unique() <= 2  # winter's and summer's
+            if not (one_zone or _named(_HOUR, [name]) or text.str.contains(_CLOCK).any()):
                 rows = rows.clear()
         text = rows.select(_joined(parts)).to_series().drop_nulls()
         valid = max(parse_text(text, order).count() for order in ("dmy", "mdy"))

@@ -65,5 +65,18 @@ def test_a_totals_row_under_any_label(read, label):
     assert (len(batch.rows), batch.rows["amount"].sum()) == (20, 400)
 
 
+@pytest.mark.parametrize(
+    ("row", "total"),
+    [
+        ("{:02}.03.2025;Shop;10,50 €;web", ";Saldo;210,00 €;"),
+        ("2025-03-{:02};Shop;10,50 kr;web", "Total;;210,00 kr;"),
+        ("2025-03-{:02};Shop;10,50;EUR", "Total;;210,00;EUR"),
+    ],
+)
+def test_a_totals_row_with_a_currency(read, row, total):
+    rows = "".join(f"{row.format(day)}\n" for day in range(1, 21))
+    assert read(f"day;shop;amount;x\n{rows}{total}\n").rows["amount"].to_list() == [10.5] * 20
+
+
 def test_a_last_row_with_blanks_is_no_totals_row(read):
     assert len(read(f"{TABLE},,12.0,\n").rows) == len(read(f"{TABLE}r20,,400.0,\n").rows) == 21

@@ -67,6 +67,13 @@ def test_a_header_of_accented_letters_asks_for_the_encoding(read):
     assert read(content, source={"encodings": ["cp1251"]}).header == ["id", "Сумма"]
 
 
+def test_signs_inside_words_ask_for_the_encoding(read):
+    content = "n;city\n1;Wrocław\n2;Poznań\n".encode("cp1250")
+    with pytest.raises(FileRefused, match="cp1250"):
+        read(content)
+    assert read(content, source={"encodings": ["cp1250"]}).rows["city"][0] == "wrocław"
+
+
 def test_one_letter_codes_in_a_windows_file(read):
     content = "n,code\n" + "1,Ö\n2,Ä\n3,Ü\n" * 200
     assert read(content.encode("cp1252")).rows["code"][:3].to_list() == ["ö", "ä", "ü"]

@@ -69,7 +69,7 @@ def test_a_format_reads_whole_and_is_refused_when_cut(read, name):
         read(FORMS[name][:-20], id="id")
 
 
-@pytest.mark.parametrize("format", ["dta", "sav", "xport"])
+@pytest.mark.parametrize("format", ["dta", "sav", "xport", "sas7bdat"])
 def test_statistical_formats(read, tmp_path, monkeypatch, format):
     path = tmp_path / "saved"
     getattr(pyreadstat, f"write_{format}")(FRAME.assign(day=date(2025, 3, 1)), path)
@@ -109,6 +109,21 @@ def test_times_from_warehouses(read):
         assert read(content, time="t", top=PARIS).rows[TIME].to_list() == [NOON]
     months = pd.DataFrame({"t": pd.period_range("2025-03", periods=1, freq="M")}).to_parquet()
     assert read(months, time="t").rows[TIME].to_list() == [datetime(2025, 3, 1)]
+
+
+def test_a_wide_decimal_beside_text_with_a_decimal_comma(read):
+    content = parquet({"rate": pa.array([Decimal("1.085")], pa.decimal128(38, 3)), "x": ["0,5"]})
+    assert read(content).rows.select("rate", "x").row(0) == (1.085, 0.5)
+
+
+@pytest.mark.parametrize("content", [FRAME.to_json(), FRAME.to_json(orient="table")])
+def test_one_json_object_around_all_the_rows(read, content):
+    with pytest.raises(FileRefused, match="one object for each row"):
+        read(content)
+
+
+def test_a_json_array_from_windows(read):
+    assert read('[{"shop": "café"}]'.encode("cp1252")).rows["shop"][0] == "café"
 
 
 KEY = uuid.UUID(int=2**127 + 255)
