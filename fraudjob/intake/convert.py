@@ -112,16 +112,20 @@ def convert(chunk: Chunk, fields: Schema, settings: Settings, labels: bool, lega
             unreadable[columns.declined] = ~decisions.is_in(_DECLINED + _APPROVED).fill_null(True)
         rows |= {kept(name): trimmed(column(name)) for name in (time, *columns.keep) if name}
         for name in (each for each in fields if each not in (time, reported)):
-            rows[name], unreadable[name] = _read_column(cells[name], fields[name], settings)
-            if rows[name].dtype == pl.Float64 and not are_clean_floats(rows[name]):
-                found = rows[name].is_infinite().fill_null(False)
-                rows[name] = rows[name].set(found, None)
-                infinite += [name] if found.any() else []
+            field, values = fields[name], cells[name]
+            as_written = not (field.scale or field.factor or field.missing)
+            if not (field.type == "number" and as_written and are_clean_floats(values)):
+                values, unreadable[name] = _read_column(values, field, settings)
+                if field.type == "number" and (found := values.is_infinite()).any():
+                    values = values.set(found.fill_null(False), None)
+                    infinite.append(name)
+            rows[name] = values
         if columns.rates and (amount := columns.amount) and amount in rows:
             rates = {status_text(code): rate for code, rate in columns.rates.items()}
             currencies = levels(column(columns.currency))
             rate = currencies.replace_strict(rates, default=None, return_dtype=pl.Float64)
-            unreadable[amount] |= rate.is_null() & rows[amount].is_not_null()
+            unknown = rate.is_null() & rows[amount].is_not_null()
+            unreadable[amount] = unknown | unreadable.get(amount, False)
             rows[amount] *= rate
 
     accepted, faulty = _reject(cells[LINE], faults)

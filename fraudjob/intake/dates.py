@@ -206,8 +206,10 @@ def read_dates(cells: pl.Series, field: Field, zone: str) -> tuple[pl.Series, pl
     named_utc = "utc" in words(cells.name) and not re.search(r"[-+] ?\d", cells.name)
     zone = "UTC" if named_utc and not field.legacy else zone
     times, unreadable = _read_dates(without_codes(cells, field.missing), field, zone)
-    placeholders = pl.Series([] if field.legacy else _PLACEHOLDERS, dtype=STAMP)
-    return without(times, to_utc(placeholders, zone).to_list()), unreadable
+    blanks = pl.Series([] if field.legacy else _PLACEHOLDERS, dtype=STAMP)
+    if field.missing:  # 1970-01-01 also stands for 1970-01-01 00:00:00
+        blanks = blanks.append(parse_text(pl.Series(field.missing), field.order).drop_nulls())
+    return without(times, [*blanks, *to_utc(blanks, zone)]), unreadable
 
 
 def _read_dates(cells: pl.Series, field: Field, zone: str) -> tuple[pl.Series, pl.Series]:

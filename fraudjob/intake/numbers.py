@@ -24,13 +24,12 @@ _CREDIT_DEBIT = r"(?i)(\d) ?[cd]r\.?\s*$"
 _TRUTHS = {"true": "1", "false": "0", "inf": "1e999", "-inf": "-1e999", "infinity": "1e999"}
 
 
-def _parse(cells: pl.Series) -> pl.DataFrame:
+def _parse(cells: pl.Series, *, legacy: bool = False) -> pl.DataFrame:
     """Return each cell's unit, and its value with "." and with "," as the decimal mark."""
     text = folded(cells).str.replace_many(["\u2212", "\u2013", "\u2019"], ["-", "-", "'"])
     text = text.str.replace(r"^(\p{Sc}) ?-$|^- ?(\p{Sc})$", "${1}0${2}")  # accountants' zero
-    text = text.str.replace(
-        r"([0-9])[.,]--?( \S+)?$", "$1$2"
-    )  # 12.- is a whole sum, not a negative one
+    if not legacy:  # the dash in 12.- stands for no cents, and is no minus
+        text = text.str.replace(r"([0-9][.,])--?( \S+)?$", "${1}00$2")
     found = text.replace(_TRUTHS).str.extract_groups(_FORM).struct.unnest()
     opened = pl.col("open").is_not_null() | pl.col("inner").eq_missing("(")
     signs = pl.any_horizontal(pl.col("sign", "inner", "minus").eq_missing("-"))
@@ -145,5 +144,5 @@ def _formatted(cells: pl.Series, field: Field) -> pl.Series:
     """Parse formatted numbers, giving NaN for a mark such as "n/a" and null for anything else."""
     value = pl.when(_has_unit(field.unit)).then(pl.col(field.decimal or "."))
     blank = folded(cells).is_in(NO_VALUE)
-    cells = cells.str.replace(r"\.-$", "-") if field.legacy else cells  # as its history was read
-    return _parse(cells).select(pl.when(blank).then(float("nan")).otherwise(value)).to_series()
+    parsed = _parse(cells, legacy=field.legacy)
+    return parsed.select(pl.when(blank).then(float("nan")).otherwise(value)).to_series()

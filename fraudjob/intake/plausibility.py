@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from datetime import date
-from itertools import islice
 
 import polars as pl
 
@@ -30,9 +29,10 @@ def questions(
     """Yield a refusal for each sampled column whose reading is implausible and was not set."""
     for name, cells in samples.items():
         if len(cells) and name not in settings.columns.formats:
-            doubts = (each for each in _doubts(cells, fields[name], settings) if each[0])
-            for cause, keys in islice(doubts, 1):
-                yield LocatedRefusal(f'column "{name}": {cause}', settings=keys)
+            for cause, keys in _doubts(cells, fields[name], settings):
+                if cause:
+                    yield LocatedRefusal(f'column "{name}": {cause}', settings=keys)
+                    break
 
 
 def _doubts(
@@ -127,7 +127,8 @@ def _several_currencies(cells: pl.Series, amount: str) -> str | None:
 
 def _several_signs(cells: pl.Series, field: Field) -> str | None:
     """Doubt plain numbers among which some have one currency sign, and some another."""
-    if field.unit or cells.str.extract(r"(\p{Sc})").drop_nulls().n_unique() < 2:
+    signed = cells.filter(numbers.to_float(cells).is_null())
+    if field.unit or signed.str.extract(r"(\p{Sc})").drop_nulls().n_unique() < 2:
         return None
     way = "Export plain numbers with the currency in a column of its own, or give it its decimal"
     return f"it has several currency signs. {way} mark in formats under [columns]."

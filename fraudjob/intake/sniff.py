@@ -68,9 +68,7 @@ def sniff(
             fields[name] = _with_codes(cells, fields[name], name == given.amount, name in schema)
     for name, order in date_orders(table, sampled("date"), fields, settings).items():
         fields[name] = fields[name].replace(order=order)
-    new = {
-        n: cells for n, cells in sampled("category").items() if n not in {*schema, *given.missing}
-    }
+    new = [c for name, c in sampled("category").items() if name not in {*schema, *given.missing}]
     for name in _with_na_level(table, new):
         fields[name] = fields[name].replace(missing=[])
     return fields, samples
@@ -91,23 +89,22 @@ def _with_codes(cells: pl.Series, field: Field, is_amount: bool, known: bool) ->
     """Return the field with any more codes for no value that its cells show."""
     values, _ = numbers.read_numbers(cells, field.replace(factor=None, scale=None))
     money = is_amount or is_money(cells.name)
-    # A later file may be too small to show that 9999 is an ordinary sum.
-    codes = [
-        c for c in missing_codes(values, money=money) if not (known and money) or float(c) > 1e6
-    ]
+    codes = missing_codes(values, money=money)
+    if known:  # a later file may be too small to show that 999, or a sum of 9999, is ordinary
+        codes = [code for code in codes if len(code) > (6 if money else 3)]
     return field.replace(missing=sorted({*(field.missing or ()), *codes})) if codes else field
 
 
-def _with_na_level(table: Table, samples: dict[str, pl.Series]) -> list[str]:
+def _with_na_level(table: Table, samples: list[pl.Series]) -> list[str]:
     """Return the columns in which NA is a region, or one of several codes in capitals.
 
     There are none if another column has NA too, since the file then marks blanks that way.
     """
     coded = [
-        name
-        for name, cells in samples.items()
+        cells.name
+        for cells in samples
         if cells.dtype == pl.String and not cells.is_in(["YES", "TRUE"]).any()
-        if cells.str.contains("^[A-Z]{2,5}$").all() or name_words(name) & {"region", "continent"}
+        if cells.str.contains("^[A-Z]{2,5}$").all() or "region" in name_words(cells.name)
     ]
     if not coded or not (chunk := next(table.chunks(table.names, small=True), None)):
         return []

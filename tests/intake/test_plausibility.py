@@ -215,6 +215,7 @@ DAYS = [MARCH + timedelta(days=i, minutes=47 * i) for i in range(50)]
         ("x", [365243] * 5 + [-i for i in range(30)], {"missing": {"x": [365243]}}, None),
         ("x", [2**31 - 1] * 5 + list(range(30)), {"missing": {"x": []}}, 2**31 - 1),
         ("x", ["1970-01-01"] * 5 + DAYS, {"missing": {"x": ["1970-01-01"]}}, None),
+        ("x", ["1970-01-01T00:00Z"] * 5 + DAYS, {"missing": {"x": ["1970-01-01"]}}, None),
         ("x", ["2100-01-01"] * 5 + DAYS, {"missing": {"x": ["2100-01-01"]}}, None),
         ("x", ["Not given"] * 20 + list(range(30)), {"missing": {"x": ["Not given"]}}, None),
         ("x", [f"{day:%y-%b-%d}" for day in DAYS], {"formats": {"x": "%y-%b-%d"}}, MARCH),
@@ -270,6 +271,11 @@ def test_a_code_that_first_comes_in_a_later_file(read):
     )
     released = {name: field.replace(legacy=True) for name, field in schema.items()}
     assert read(later, schema=released).rows["income"][0] == 99999999
+
+
+def test_a_small_later_file_does_not_make_999_a_code(read):
+    schema = read(one("x", range(0, 2000, 50))).schema
+    assert read(one("x", [999, 999, *range(20)]), schema=schema).rows["x"][0] == 999
 
 
 def test_a_dash_for_no_cents_is_no_minus(read):

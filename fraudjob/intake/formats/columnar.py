@@ -38,9 +38,8 @@ def open_parquet(file: Path | bytes, known: Spellings, *, legacy: bool) -> Table
     first = stored.row_group(0).to_dict()["columns"] if stored.num_row_groups else []
     encodings = {encoding for column in first for encoding in column["encodings"]}
     if not int96 and encodings <= _POLARS_ENCODINGS and not any(map(_is_unusual, schema)):
-        return _from_polars(
-            pl.scan_parquet(file, glob=False, hive_partitioning=False), known, legacy
-        )
+        scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+        return _from_polars(scan, known, legacy)
 
     def batches(names: list[str], size: int) -> Iterator[Any]:
         with opened() as parquet:
@@ -84,7 +83,7 @@ def open_statistical(content: bytes, known: Spellings, format: str) -> Table:
 
 
 def open_frame(frame: Any, known: Spellings, *, legacy: bool = False) -> Table:
-    """Open a polars or pandas frame, as one chunk. A named index counts as columns."""
+    """Open a polars or pandas frame. A named index counts as columns."""
     if not isinstance(frame, pl.DataFrame):
         if any(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index()
@@ -92,7 +91,7 @@ def open_frame(frame: Any, known: Spellings, *, legacy: bool = False) -> Table:
         frame = pl.DataFrame(
             _from_pandas(frame.iloc[:, i]).alias(name) for i, name in enumerate(names) if name
         )
-    return _from_polars(frame.lazy(), known, legacy, max(len(frame), 1))
+    return _from_polars(frame.lazy(), known, legacy)
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -158,9 +157,8 @@ def _binary_text(cells: pl.Series) -> pl.Series:
     try:
         return cells.cast(pl.String)
     except pl.exceptions.PolarsError:
-        text = pl.Series(
-            [each and each.decode(errors="replace") for each in cells], dtype=pl.String
-        )
+        decoded = [each and each.decode(errors="replace") for each in cells]
+        text = pl.Series(decoded, dtype=pl.String)
         return cells.bin.encode("hex").zip_with(text.str.contains("\ufffd").fill_null(True), text)
 
 
@@ -180,12 +178,10 @@ def _from_arrow(
             )
 
     nested = [pa.types.is_nested(getattr(each, "storage_type", each)) for each in schema.types]
-    return _table(schema.names, nested, read, BATCH_ROWS, known, legacy)
+    return _table(schema.names, nested, read, known, legacy)
 
 
-def _from_polars(
-    scan: pl.LazyFrame, known: Spellings, legacy: bool, size: int = BATCH_ROWS
-) -> Table:
+def _from_polars(scan: pl.LazyFrame, known: Spellings, legacy: bool) -> Table:
     schema, height = scan.collect_schema(), scan.select(pl.len()).collect().item()
 
     def read(places: list[int], size: int) -> Iterator[pl.DataFrame]:
@@ -193,11 +189,11 @@ def _from_polars(
             yield scan.slice(start, size).select(map(pl.nth, places)).collect()
 
     nested = [dtype.is_nested() or dtype == pl.Object for dtype in schema.dtypes()]
-    return _table(schema.names(), nested, read, size, known, legacy)
+    return _table(schema.names(), nested, read, known, legacy)
 
 
 def _table(
-    stored: list[str], nested: list[bool], read: _Reader, size: int, known: Spellings, legacy: bool
+    stored: list[str], nested: list[bool], read: _Reader, known: Spellings, legacy: bool
 ) -> Table:
     """Return the table of the `stored` columns that have a name and single values."""
     names, notes = unique_names(stored, known)
@@ -209,7 +205,7 @@ def _table(
             places[name] = i
 
     def chunks(columns: list[str], floats: Collection[str], small: bool) -> Iterator[Chunk]:
-        line, step = 1, min(size, 20_000) if small else size
+        line, step = 1, 20_000 if small else BATCH_ROWS
         for found in read([places[name] for name in columns] or [0], step):  # one gives the height
             cells = {n: _as_scalar(c, legacy=legacy) for n, c in zip(columns, found, strict=False)}
             lines = pl.int_range(line, line + len(found), eager=True)

@@ -152,10 +152,9 @@ def _check_fit(names: Row, rows: Sequence[Row], lines: Sequence[int]) -> None:
         )
     for i, row in enumerate(rows[:30]):
         keys = set(map(name_key, _filled(row)))
-        other = (
-            len(keys) >= len(named) > 2 and len(keys & set(map(name_key, named))) < len(keys) / 2
-        )
-        if other and i < len(rows) / 2 and _is_units(row, rows[i + 1 : i + 21]):
+        unlike = len(keys.intersection(map(name_key, named))) < len(keys) / 2
+        wide = len(keys) >= len(named) > 2
+        if wide and unlike and i < len(rows) / 2 and _is_units(row, rows[i + 1 : i + 21]):
             raise LocatedRefusal(
                 f"line {lines[i]}: it looks like a header too, below other rows. Set header_line "
                 "under [source] to the line that holds the column names.",
