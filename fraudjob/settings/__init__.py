@@ -1,21 +1,21 @@
 """A job's settings, as fraudjob.toml gives them."""
 
+from fraudjob.settings.base import Section
 from fraudjob.settings.load import FILE_NAME, load_settings
+from fraudjob.settings.policy import Decision, Rule
 from fraudjob.settings.sections import (
     Boosting,
     Columns,
-    Decision,
     Email,
     Features,
     FileOptions,
     Labels,
     Profiling,
-    Section,
     Settings,
-    Source,
     Table,
     Training,
 )
+from fraudjob.settings.source import Source
 from fraudjob.settings.values import Imbalance, format_duration, parse_duration, status_text
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "Imbalance",
     "Labels",
     "Profiling",
+    "Rule",
     "Section",
     "Settings",
     "Source",

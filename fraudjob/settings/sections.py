@@ -7,17 +7,16 @@ from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     model_validator,
 )
 
 from fraudjob.columns import ColumnType
-from fraudjob.errors import did_you_mean
 from fraudjob.kinds import KINDS, JobKind, KindName
-from fraudjob.record import Record
+from fraudjob.settings.base import Section, refuse_unknown
+from fraudjob.settings.policy import Decision, Rule
+from fraudjob.settings.source import Scores, Source
 from fraudjob.settings.values import (
     Address,
     Addresses,
@@ -25,51 +24,12 @@ from fraudjob.settings.values import (
     Imbalance,
     Location,
     Names,
-    Rule,
     Share,
     Statuses,
     allowed_sql,
-    as_list,
-    known_encoding,
-    known_group,
     known_zone,
     secure_url,
 )
-
-
-def _refuse_unknown(given: Any, section: "type[Section]") -> Any:
-    for key in given if isinstance(given, dict) else ():
-        if key not in section.model_fields:
-            raise ValueError(f'unknown key "{key}".{_nearest(key, section)}')
-    return given
-
-
-class Section(Record):
-    model_config = ConfigDict(extra="forbid")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        return _refuse_unknown(given, cls)
-
-
-class Source(Section):
-    events: Location = "inbox"
-    labels: Location | None = None
-    settle: Duration = timedelta(seconds=2)
-    expect_every: Duration | None = None
-    encodings: Annotated[
-        list[Annotated[str, AfterValidator(known_encoding)]], BeforeValidator(as_list)
-    ] = ["utf-8", "utf-16", "cp1252"]
-    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    sheet: str | None = None
-    header_line: Annotated[int, Field(ge=1)] | None = None
-    column_names: Names = []
-    known_hosts: str | None = None
-    max_rejected: Share = 0.05
-    max_unreadable: Share = 0.05
 
 
 class Columns(Section):
@@ -79,6 +39,8 @@ class Columns(Section):
     amount: str | None = None
     weight: str | None = None
     declined: str | None = None
+    incumbent: str | None = None
+    incumbent_order: Statuses = []
     entities: Names = []
     features: Names | None = None
     ignore: Names = []
@@ -103,9 +65,17 @@ class Columns(Section):
         barred = {self.label, *self.ignore, *self.protected}
         if clash := [name for name in self.features or () if name in barred]:
             raise ValueError(f'"{clash[0]}" is in features, but is the label, ignored or protected')
+        if self.incumbent and self.incumbent in (self.id, self.time, self.label, self.declined):
+            raise ValueError(f'"{self.incumbent}" has two roles; give it one')
         if self.rates and not self.currency:
             raise ValueError("rates needs currency, the column that says which rate applies")
         return self
+
+    @property
+    def barred(self) -> set[str]:
+        """The columns that no feature may read."""
+        untrusted = {self.incumbent} - {*self.trust, self.amount} if self.incumbent else set()
+        return {*self.ignore, *self.protected, *filter(None, untrusted)}
 
 
 class FileOptions(Source):
@@ -200,11 +170,12 @@ class Boosting(Section):
         aliases = {"eta": "learning_rate", "lambda": "reg_lambda", "alpha": "reg_alpha"}
         if isinstance(given, dict):
             given = {aliases.get(key, key): value for key, value in given.items()}
-        return _refuse_unknown(given, cls)
+        return refuse_unknown(given, cls)
 
 
 class Training(Section):
     retrain: Duration | Literal["manual"] | None = None
+    promote: Literal["auto", "manual"] | None = None
     window: Duration | None = None
     search: Annotated[int, Field(ge=0, le=1000)] = 8
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
@@ -215,23 +186,6 @@ class Training(Section):
     outliers: Annotated[float, Field(gt=0)] | None = None
     monotone: dict[str, Literal[-1, 1]] = {}
     xgboost: Boosting = Boosting()
-
-
-class Decision(Section):
-    rule: Rule = "ks"
-    budget: Annotated[int, Field(ge=1)] = 100
-    review_cost: Annotated[float, Field(gt=0)] = 10.0
-    precision: Share = 0.5
-    fpr: Share = 0.01
-    threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
-
-
-class Scores(Section):
-    format: Literal["csv", "parquet"] = "csv"
-    reasons: Literal["flagged", "all", "none"] = "flagged"
-    wording: dict[str, str] = {}
-    publish: Location | None = None
-    group: Annotated[str, AfterValidator(known_group)] | None = None
 
 
 class Profiling(Section):
@@ -291,6 +245,7 @@ class Settings(Section):
     tables: list[Table] = []
     training: Training = Training()
     decision: Decision = Decision()
+    rules: list[Rule] = []
     scores: Scores = Scores()
     profile: Profiling = Profiling()
     schedule: Schedule = Schedule()
@@ -313,10 +268,9 @@ class Settings(Section):
                 "columns.event_log needs columns.id, labels.positive, and the time column as "
                 "labels.reported"
             )
-        if self.decision.rule == "cost" and not self.columns.amount:
-            raise ValueError('decision.rule = "cost" needs columns.amount')
-        if self.decision.rule == "budget" and not self.columns.time:
-            raise ValueError('decision.rule = "budget" counts by day, so it needs columns.time')
+        self.decision.check_against(time=self.columns.time, amount=self.columns.amount)
+        if len({rule.name for rule in self.rules}) < len(self.rules):
+            raise ValueError("two of [[rules]] have the same name; give each its own")
         if len({table.name for table in self.tables}) < len(self.tables):
             raise ValueError("two of [[tables]] have the same name; give each its own")
         if any(table.time for table in self.tables) and not self.columns.time:
@@ -356,15 +310,12 @@ class Settings(Section):
         return moment.replace(tzinfo=ZoneInfo(self.timezone)).astimezone(UTC).replace(tzinfo=None)
 
     @property
+    def needs_sign_off(self) -> bool:
+        """Whether a model after the first goes live only when a person promotes it."""
+        return (self.training.promote or self.traits.promote) == "manual"
+
+    @property
     def retrain_every(self) -> timedelta | None:
         if self.training.retrain is None:
             return self.traits.retrain_every
         return None if self.training.retrain == "manual" else self.training.retrain
-
-
-def _nearest(key: str, section: type[Section]) -> str:
-    """Suggest the table that has this key or, failing that, the nearest key of this table."""
-    for table, field in Settings.model_fields.items():
-        if key in getattr(field.annotation, "model_fields", ()):
-            return f" It belongs under [{table}]"
-    return did_you_mean(key, section.model_fields, cutoff=0)
