@@ -71,7 +71,7 @@ def open_delimited(content: text.Content, source: Source, known: Spellings) -> T
         notes.append(
             f"Rows end after as few as {dialect.least} fields; the rest are read as blank."
         )
-    return Table(names, chunks, dialect.separator, notes)
+    return Table(names, chunks, dialect.separator, notes, lambda: text.encoding_of(content, source))
 
 
 def _best_dialect(lines: list[str], source: Source, known: Spellings) -> _Dialect:

@@ -96,4 +96,5 @@ def open_jsonlines(content: text.Content, source: Source, known: Spellings) -> T
             yield Chunk(cells, rejects_of(rejects), cut_short=(count, None) in found[-1:])
             line += count
 
-    return Table([name for name in keys_of if name], chunks)
+    names = [name for name in keys_of if name]
+    return Table(names, chunks, encoding=lambda: text.encoding_of(content, source))

@@ -4,6 +4,7 @@ import codecs
 import math
 import re
 from collections.abc import Callable, Iterator
+from itertools import dropwhile, islice
 
 from fraudjob.errors import FileRefused
 from fraudjob.intake.table import MAX_LINE, LocatedRefusal
@@ -16,10 +17,15 @@ _READ = 2**15  # bytes
 _ASCII = bytes(range(128))
 
 
-def _encoding(raw: bytes, encodings: list[str]) -> str:
-    """Return the first of `encodings` in which charset-normalizer can read `raw`."""
+def _encoding(start: bytes, encodings: list[str]) -> str:
+    """Return the first of `encodings` in which charset-normalizer can read two pieces of a file."""
     from charset_normalizer import from_bytes
 
+    # Half a character at the end would rule its encoding out, so the sample ends after ASCII.
+    if len(start) == 2 * _READ and (whole := re.match(rb"(?s)(?:..)*[\0-\x7f]{2}", start)):
+        start = whole[0]
+    # Much ASCII would hide a wrong encoding from the library, and with none "£5" is noise.
+    raw = start[-len(start.lstrip(_ASCII)) - 100 :]
     # Its measure of noise is for prose, and would refuse a column of currency signs or codes.
     fits = from_bytes(raw, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
     found = {codecs.lookup(name).name for match in fits for name in match.could_be_from_charset}
@@ -30,6 +36,12 @@ def _encoding(raw: bytes, encodings: list[str]) -> str:
             settings=["encodings"],
         )
     return min(found, key=encodings.index)
+
+
+def encoding_of(content: Content, source: Source) -> str:
+    """Return the encoding that a file is read in, or "ascii" if it needs none."""
+    start = b"".join(islice(dropwhile(bytes.isascii, content(_READ)), 2))
+    return _encoding(start, source.encodings) if start else "ascii"
 
 
 def _check_letters(text: str) -> None:
@@ -51,14 +63,10 @@ def utf8(content: Content, source: Source, size: int) -> Iterator[bytes]:
         yield start
     if not start:
         return
-    sample = start = start + next(pieces, b"")
-    # Half a character at the end would rule its encoding out, so the sample ends after ASCII.
-    if len(start) == 2 * _READ and (whole := re.match(rb"(?s)(?:..)*[\0-\x7f]{2}", start)):
-        sample = whole[0]
-    # Much ASCII would hide a wrong encoding from the library, and with none "£5" is noise.
-    encoding = _encoding(sample[-len(sample.lstrip(_ASCII)) - 100 :], source.encodings)
+    start += next(pieces, b"")
+    encoding = _encoding(start, source.encodings)
     if encoding == "cp1252" and "encodings" not in source.model_fields_set:
-        _check_letters(sample.decode(encoding))
+        _check_letters(start.decode(encoding, "replace"))
     decode = codecs.getincrementaldecoder(encoding)().decode
     try:
         yield decode(start).removeprefix("\ufeff").encode()
