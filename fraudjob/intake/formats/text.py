@@ -40,7 +40,7 @@ def _encoding(start: bytes, encodings: list[str]) -> str:
 
 def encoding_of(content: Content, source: Source) -> str:
     """Return the encoding that a file is read in, or "ascii" if it needs none."""
-    start = b"".join(islice(dropwhile(bytes.isascii, content(_READ)), 2))
+    start = b"".join(islice(dropwhile(lambda piece: piece.isascii(), content(_READ)), 2))
     return _encoding(start, source.encodings) if start else "ascii"
 
 
