@@ -4,7 +4,6 @@ import codecs
 import math
 import re
 from collections.abc import Callable, Iterator
-from itertools import dropwhile, islice
 
 from fraudjob.errors import FileRefused
 from fraudjob.intake.table import MAX_LINE, LocatedRefusal
@@ -40,8 +39,9 @@ def _encoding(start: bytes, encodings: list[str]) -> str:
 
 def encoding_of(content: Content, source: Source) -> str:
     """Return the encoding that a file is read in, or "ascii" if it needs none."""
-    start = b"".join(islice(dropwhile(lambda piece: piece.isascii(), content(_READ)), 2))
-    return _encoding(start, source.encodings) if start else "ascii"
+    pieces = content(_READ)
+    start = next((piece for piece in pieces if not piece.isascii()), None)
+    return _encoding(start + next(pieces, b""), source.encodings) if start else "ascii"
 
 
 def _check_letters(text: str) -> None:
