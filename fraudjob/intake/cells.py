@@ -1,6 +1,7 @@
 """Clean text cells: recognise blanks, and normalise category levels and identifiers."""
 
 from collections.abc import Callable
+from typing import Any
 
 import polars as pl
 
@@ -17,6 +18,10 @@ NO_DATE = (
     r"|(?:[2-9]999|[3-9]000|4712|0001|1753)[-/.]?(?:12[-/.]?3[01]|01[-/.]?01)"
     r"|(?:3[01][-/.]?(?:12|dec)|12[-/.]3[01]|0?1[-/.]?(?:0?1|jan))[-/.]?"
     r"(?:[2-9]999|[3-9]000|4712|0001|1753))(?:[ t:].*)?$"
+)
+TOTAL = (  # the label of a row of sums
+    r"(?i)(?:grand |sub-?)?(?:totals?|totale|sum|summe|gesamt|totaal|average|合计|总计|合計|итого)"
+    r"(?: g[eé]n[eé]ral| geral)?"
 )
 _BLANKS_AS_TYPED = [*BLANKS, *map(str.upper, BLANKS), "NaN", "NaT", "Null"]
 _PADDING = " \t\r\n\x00\xa0\u2007\u202f\u3000\u200b\ufeff"
@@ -59,7 +64,7 @@ def folded(cells: pl.Series) -> pl.Series:
     return evaluate(as_text(cells), text)
 
 
-def without(cells: pl.Series, blanks: list[str]) -> pl.Series:
+def without(cells: pl.Series, blanks: list[Any]) -> pl.Series:
     """Replace the cells that are in `blanks` by null."""
     return evaluate(cells, pl.when(~pl.first().is_in(blanks)).then(pl.first()))
 
@@ -84,16 +89,11 @@ def identifiers(cells: pl.Series) -> pl.Series:
     return without(text, _BLANKS_AS_TYPED)
 
 
-def without_point(text: pl.Series) -> pl.Series:
+def without_point(text: pl.Series, point: str = ".0") -> pl.Series:
     """Turn 596.0 into 596. One blank cell makes pandas write a column of codes as floats."""
-    if not text.str.ends_with(".0").any():
+    if not text.str.ends_with(point).any():
         return text
-    return text.str.replace(r"^(-?[0-9]+)\.0$", "$1")
-
-
-def words(cells: pl.Series) -> pl.Series:
-    """Return the cells folded, with blanks as null."""
-    return without(folded(cells), BLANKS)
+    return text.str.replace(rf"^(-?[0-9]+)\{point}$", "$1")
 
 
 def levels(cells: pl.Series, missing: list[str] | None = None) -> pl.Series:
