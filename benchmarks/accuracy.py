@@ -125,26 +125,35 @@ seed = {seed}
     }
 
 
+def hold_out(rows, timed):
+    """Split off the last fifth of the rows or, if they have no times, every fourth."""
+    at = pl.int_range(pl.len())
+    held = at >= int(0.8 * len(rows)) if timed else at % 4 == 0
+    return rows.filter(~held), rows.filter(held)
+
+
 def new_feed(data, folder, seed, earlier, *, name):
-    """Give `init` the first four fifths of a feed, and score the rest as one file."""
+    """Give `init` most of a feed, and score the rest as one file."""
     rows, positive = public.unseen_feed(data, name)
-    rows = rows.head(int(0.8 * len(rows))) if earlier else rows
-    cut, job = int(0.8 * len(rows)), folder / "job"
+    timed = name != "baskets"
+    history, later = hold_out(hold_out(rows, timed)[0] if earlier else rows, timed)
+    options = ["--label-delay", "7d"] if timed else [data / name / "products.csv.gz"]
+    job = folder / "job"
     folder.mkdir(parents=True)
-    rows[:cut].write_csv(folder / "history.csv")
-    public.fraudjob("init", folder / "history.csv", "--label-delay", "7d", "--job", job)
+    history.write_csv(folder / "history.csv")
+    public.fraudjob("init", folder / "history.csv", *options, "--job", job)
     settings = tomlkit.parse((job / "fraudjob.toml").read_text())
     settings["training"] = {"retrain": "manual", "seed": seed}
     settings["source"]["settle"] = "0s"
     (job / "fraudjob.toml").write_text(tomlkit.dumps(settings))
     public.fraudjob("run", "--job", job)
-    rows[cut:].write_csv(job / "inbox" / "later.csv")
+    later.write_csv(job / "inbox" / "later.csv")
     summary = public.fraudjob("run", "--job", job)
     if summary["verdict"] == "held":
         public.fraudjob("release", "later.csv", "--job", job)
         summary = public.fraudjob("run", "--job", job)
     ranked = metrics.ranking(
-        rows[cut:].select(positive).to_series(), public.scores_of(job, summary)["score"]
+        later.select(positive).to_series(), public.scores_of(job, summary)["score"]
     )
     return {"average precision": ranked.average_precision, "AUC": ranked.roc_auc}
 
@@ -159,7 +168,7 @@ CASES = {
     "loans-finished": finished_loans,
     "loans-scrambled": partial(finished_loans, scrambled=True),
     "ulb": ulb,
-    **{name: partial(new_feed, name=name) for name in ("sparkov", "signups", "shop")},
+    **{name: partial(new_feed, name=name) for name in ("sparkov", "signups", "shop", "baskets")},
 }
 
 

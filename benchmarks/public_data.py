@@ -133,13 +133,16 @@ positive = {json.dumps(CHARGED_OFF)}
 
 
 def unseen_feed(data: Path, name: str) -> tuple[pl.DataFrame, pl.Expr]:
-    """Return a feed in time order, and which of its rows are positive."""
+    """Return a feed, in time order if it has times, and which of its rows are positive."""
     if name == "sparkov":
         rows = pl.read_parquet(data / name).sort("trans_date_trans_time", maintain_order=True)
         return rows, pl.col("is_fraud") == 1
     if name == "signups":
         rows = pl.read_csv(data / name / "registrations.csv.gz", infer_schema=False)
         return rows.sort("EVENT_TIMESTAMP", maintain_order=True), pl.col("EVENT_LABEL") == "fraud"
+    if name == "baskets":
+        rows = pl.read_csv(data / name / "baskets.csv.gz", infer_schema=False)
+        return rows, pl.col("fraud_flag") == "1"
     rows = pl.read_csv(data / name / "purchases.csv.gz", infer_schema=False)
     when = pl.col("purchase_time").str.to_datetime("%m/%d/%y %H:%M")
     return rows.sort(when, maintain_order=True), pl.col("class") == "1"

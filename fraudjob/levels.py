@@ -1,12 +1,12 @@
 """Decide which of a category's levels may be named. Every page, mail and finding asks here."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import polars as pl
 
+from fraudjob.personal import names_people, stands_for_people
 from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask_cell
 from fraudjob.store.records.schema import Schema
 from fraudjob.wording import plural, quoted
@@ -14,21 +14,6 @@ from fraudjob.wording import plural, quoted
 LEAST_ENTITIES = 10
 _FEW_LEVELS, _MANY_LEVELS = 12, 60
 _JUDGED_ROWS = 50_000  # a sample can only understate how widely a level is shared
-_PERSON = (
-    "(customer|cust|client|user|member|holder|owner|borrower|applicant|buyer|payer|sender|card|"
-    "cc|pan|account|acct)"
-)
-_KEY = "(id|ref|number|num|no|nr|key|hash|token)?"
-_PEOPLE = re.compile(f"{_PERSON}{_KEY}$")
-_PERSONAL = re.compile(
-    f"({_PERSON}|payee|recipient|beneficiary|employee|first|last|full|given|family|sur|^)name$|"
-    f"(customer|client|user|holder|owner|borrower|applicant|payer|payee|recipient|beneficiary|"
-    f"street|address|email|phone|iban){_KEY}$|^(first|last)$"
-)
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\W\d_]", "", name.lower())
 
 
 def could_be_people(levels: Collection[str]) -> bool:
@@ -71,13 +56,13 @@ class LevelNamer:
         entity. A customer visits many terminals, so only an entity that stands for people shows
         that a level is not one person. Without one, the column is judged by `could_be_people`.
         """
-        if cells.name in self.entities or _PERSONAL.search(_letters(cells.name)):
+        if cells.name in self.entities or names_people(cells.name):
             return {}
         entities = [] if rows is None else [rows[name] for name in self.entities if name in rows]
         table = pl.DataFrame([cells, *entities])
         if table.height > _JUDGED_ROWS:
             table = table.sample(_JUDGED_ROWS, seed=0)
-        people = [each.name for each in entities if _PEOPLE.search(_letters(each.name))]
+        people = [each.name for each in entities if stands_for_people(each.name)]
         # An entity as coarse as a channel would hide every level.
         judges = [
             each.name

@@ -6,6 +6,7 @@ allowed tokens, and any other word is taken for a column and replaced by a place
 
 import re
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -72,3 +73,20 @@ def parse_sql(source: str) -> Expression:
     if not columns:
         raise ValueError("it names no column")
     return Expression(" ".join(tokens), list(columns))
+
+
+def check_syntax(expression: Expression) -> None:
+    """Raise ValueError for a mistake that shows without knowing the columns' types."""
+    import polars as pl  # only settings that hold SQL pay for the import
+
+    steps = ({"(": 1, ")": -1}.get(token[0], 0) for token in _TOKEN.finditer(expression.text))
+    depths = list(accumulate(steps))
+    if min(depths) < 0 or depths[-1]:
+        raise ValueError("its brackets do not pair up")
+    try:
+        pl.sql_expr(f"({expression.text})")
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).partition("\n")[0]
+        named = dict(enumerate(expression.columns))
+        cause = re.sub(r"\bc(\d+)\b", lambda found: named.get(int(found[1]), found[0]), cause)
+        raise ValueError(f"it is not valid SQL: {cause}") from None

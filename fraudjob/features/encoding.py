@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fraudjob.features.kernels import Ints
+from fraudjob.metrics.arrays import Floats
 from fraudjob.store.records.spec import Encoding, Feature
 
 Matrix = NDArray[np.float32]
@@ -50,8 +51,6 @@ def fit_encode(
     few, every row of a level gets the same number, so that a tree can single the level out.
     """
     prior = float(y.mean())
-    # A level needs about five positives' worth of rows to move halfway from the overall rate.
-    shrink = max(20.0, 5 / max(min(prior, 1 - prior), 1e-3))
     encodings, columns = {}, []
     for feature in features:
         if not feature.encoding:
@@ -64,7 +63,9 @@ def fit_encode(
             # A training row does not count itself, as a scored row cannot.
             table, own, unseen = count * 1e6 / len(y), (count[codes] - 1) * 1e6 / len(y), 0.0
         else:
-            table, unseen = (np.bincount(codes, y) + shrink * prior) / (count + shrink), prior
+            positives = np.bincount(codes, y)
+            shrink = _shrinkage(positives, count)
+            table, unseen = (positives + shrink * prior) / (count + shrink), prior
             own = table[codes]
             if not has_few_levels(cells):
                 bad, rows = (
@@ -76,6 +77,23 @@ def fit_encode(
         )
         columns.append(pl.Series(feature.name, own, pl.Float32))
     return encode(values.with_columns(columns), features, {}), encodings
+
+
+def _shrinkage(positives: Floats, count: Ints) -> float:
+    """Return the rows that a level needs to move halfway from the overall rate to its own.
+
+    The more alike the labels of two rows of one level are, the fewer rows it takes to believe a
+    level. This is the method-of-moments estimate of a beta prior's strength.
+    """
+    prior = positives.sum() / count.sum()
+    # Only products of two different rows count, so that levels of one row add no noise.
+    squares = positives * (1 - prior) ** 2 + (count - positives) * prior**2
+    products = (((positives - count * prior) ** 2 - squares) / count).sum()
+    if_identical = prior * (1 - prior) * (count - 1).sum()
+    estimate = if_identical / products - 1 if products > 1e-9 else np.inf
+    # With under five positives' worth of rows, the rates are noisy enough to cost accuracy.
+    least = max(20.0, 5 / max(min(prior, 1 - prior), 1e-3))
+    return float(np.clip(estimate, least, 10 * least))
 
 
 def _in_other_folds(codes: Ints, y: NDArray[np.int8], seed: int) -> tuple[Ints, Ints]:

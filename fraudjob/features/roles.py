@@ -43,6 +43,11 @@ def places(names: Collection[str]) -> list[Place]:
     ]
 
 
+def coordinates(names: Collection[str]) -> set[str]:
+    """Return the columns that are half of a position."""
+    return {name for place in places(names) for name in place}
+
+
 def offered_places(available: Available) -> list[Place]:
     """Return the positions that features may be made of."""
     offered = offered_columns(available.types, available.settings)

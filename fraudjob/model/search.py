@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from fraudjob import metrics
+from fraudjob.metrics.arrays import Floats
 from fraudjob.metrics.jit import thread_count
 from fraudjob.model.boosting import Prepared, drop_easy_negatives, held_out, prepare
-from fraudjob.model.calibration import probability
 from fraudjob.model.imbalance import Examples, row_limit
 from fraudjob.model.split import Split
 from fraudjob.model.training_set import TrainingSet
 from fraudjob.model.xgboost_fit import Parameters, boost, margins
 from fraudjob.parallel import ParallelMap
 from fraudjob.store.records.card import Trial
-from fraudjob.store.records.spec import Calibration, Feature
+from fraudjob.store.records.spec import Feature
 
 _BASE: Parameters = {"subsample": 0.8, "max_delta_step": 2.0}
 # For rare events with sharp rules, for weak and smooth signals such as credit risk, and for many
@@ -25,14 +25,22 @@ _BASE: Parameters = {"subsample": 0.8, "max_delta_step": 2.0}
 _STARTS: list[Parameters] = [
     {"max_depth": 4, "min_child_weight": 2.0, "reg_lambda": 5.0, "colsample_bynode": 0.5},
     {"max_depth": 2, "min_child_weight": 10.0, "reg_lambda": 20.0, "colsample_bynode": 0.3},
-    {"max_depth": 8, "min_child_weight": 1.0, "reg_lambda": 5.0, "colsample_bynode": 0.3},
+    {"max_depth": 8, "min_child_weight": 1.0, "reg_lambda": 5.0, "colsample_bynode": 0.5},
 ]
-_DEEPEST, _LEAST_TREES = 14, 20
+_LEAST_TREES = 20
 _NEGATIVES = 15_000  # in a fold's fit, after the easy ones are dropped
 _MANY_POSITIVES = 1_500  # in a fold's fit: from here on, longer steps cost no accuracy
 _ENOUGH_TO_JUDGE = 250  # validation rows of the rarer class, to tell a poor trial from a good one
-_FINALISTS = 2
-_SHALLOW, _SHALLOW_TREES = 3, 800
+# By parameter: the largest factor of one step, and the least and greatest value.
+_RANGES = {
+    "max_depth": (1.6, 2, 14),
+    "min_child_weight": (5, 0.1, 100),
+    "reg_lambda": (4, 0.5, 200),
+    "colsample_bynode": (2, 0.1, 0.9),
+    "subsample": (1.25, 0.5, 1),
+}
+_WEAK = 0.75  # of the loss of a constant score: a model that leaves more has a weak signal
+_MOST_LEVELS = 2_400  # trees times their depth, once the steps are shortened
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class Outcome:
 
     trial: Trial
     boosters: list[Any]  # one for each fold
+    weak: bool  # whether the features say little about the label
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,12 @@ class _Fit:
 
     booster: Any
     average_precision: float
-    log_loss: float
+    losses: Floats  # each row's part of the log loss
+    constant_loss: float  # the log loss of scoring every row with the rate of positives
+
+    @property
+    def log_loss(self) -> float:
+        return float(self.losses.sum())
 
 
 def prepare_folds(table: TrainingSet, split: Split, features: Sequence[Feature]) -> list[ReadyFold]:
@@ -84,8 +98,10 @@ def search(
 ) -> tuple[Outcome, list[Trial]]:
     """Try up to that many sets of parameters. Return the best, and the record of every trial.
 
-    All are tried on as many of the latest folds as it takes to judge them, and the best few on the
-    rest. The measure is log loss, which with few positives is far steadier than average precision.
+    All are tried on as many of the latest folds as it takes to judge them, and two on the rest. The
+    measure is log loss, which with few positives is far steadier than average precision. The search
+    ends once a round of draws brings no clear gain. Where the signal is weak, small differences are
+    luck, so a tie goes to the shallowest trees.
     """
     options: list[Parameters] = []
     fits: list[dict[int, _Fit]] = []  # for each option, by fold
@@ -104,29 +120,51 @@ def search(
             if (option := base | each | fixed) not in options:
                 options.append(option)
                 fits.append({})
-        return run(range(len(options)), _first_round(folds))
+        return run(range(len(options)), first)
 
+    def beats(one: int, other: int, on: Sequence[int]) -> bool:
+        """Return whether one option's loss is below another's by over a standard error."""
+        gains = np.concatenate([fits[other][at].losses - fits[one][at].losses for at in on])
+        return bool(gains.sum() > np.sqrt((gains**2).sum()))
+
+    def simplest(ranked: Sequence[int], on: Sequence[int]) -> int:
+        """Return the option with the shallowest trees, of those that the best does not beat."""
+        tied = [at for at in ranked if not beats(ranked[0], at, on)]
+        return min(tied, key=lambda at: options[at]["max_depth"])
+
+    first, every = _first_round(folds), range(len(folds))
     many = folds[-1].train.examples[1].sum() >= _MANY_POSITIVES
     base = _BASE | {"learning_rate": 0.1 if many else 0.05}
     ranked = add(_STARTS[: max(trials, 1)])
-    random, drawn = np.random.default_rng([seed, 2]), max(trials - len(_STARTS), 0)
-    for count in (drawn - drawn // 2, drawn // 2):
-        ranked = add([_near(options[ranked[0]], random) for _ in range(count)])
-    best = run(ranked[:_FINALISTS], range(len(folds)))[0]
+    random, left = np.random.default_rng([seed, 2]), trials - len(_STARTS)
+    while left > 0:
+        leader, count = ranked[0], min(left, max(2, trials // 4))
+        ranked, left = add(_near(options[leader], count, random)), left - count
+        if not beats(ranked[0], leader, first):
+            break
+    leading = [fits[ranked[0]][at] for at in first]
+    weak = sum(f.log_loss for f in leading) > _WEAK * sum(f.constant_loss for f in leading)
+    finalists = dict.fromkeys([simplest(ranked, first)] * weak + ranked)
+    ranked = run([*finalists][:2], every)
+    best = simplest(ranked, every) if weak else ranked[0]
     records = [_trial(options[at], fits[at], len(folds), at == best) for at in range(len(options))]
-    return Outcome(records[best], [fits[best][at].booster for at in range(len(folds))]), records
+    return Outcome(records[best], [fits[best][at].booster for at in every], weak), records
 
 
-def with_shorter_steps(trial: Trial, fixed: Parameters) -> Trial:
-    """Return the trial with more trees at a lower rate, if its trees are shallow and so cheap.
+def final_trial(best: Outcome, split: Split, fixed: Parameters) -> Trial:
+    """Return the trial to fit in the end: for a weak signal, with more trees at a lower rate.
 
-    Shallow trees win where signals are weak, and there short steps average out more of the noise.
+    Short steps average out more of the noise. A strong signal gains nothing to pay for the trees.
     """
-    if trial.parameters["max_depth"] > _SHALLOW or fixed.keys() & {"learning_rate", "n_estimators"}:
+    trial = best.trial
+    if not best.weak or fixed.keys() & {"learning_rate", "n_estimators"}:
         return trial
-    times = int(np.clip(_SHALLOW_TREES // trial.trees, 1, 4))
+    # More rows bear more trees before these fit noise.
+    growth = len(split.final) / np.mean([len(rows) for rows, _ in split.folds])
+    trees = round(trial.trees * max(growth, 1) ** 0.5)
+    times = int(np.clip(_MOST_LEVELS // (trees * trial.parameters["max_depth"]), 1, 4))
     rate = {"learning_rate": trial.parameters["learning_rate"] / times}
-    return trial.replace(parameters=trial.parameters | rate, trees=trial.trees * times)
+    return trial.replace(parameters=trial.parameters | rate, trees=trees * times)
 
 
 def _first_round(folds: Sequence[ReadyFold]) -> range:
@@ -135,19 +173,21 @@ def _first_round(folds: Sequence[ReadyFold]) -> range:
     return range(max(0, len(folds) - 1 - int((rarer < _ENOUGH_TO_JUDGE).sum())), len(folds))
 
 
-def _near(best: Parameters, random: np.random.Generator) -> Parameters:
-    """Draw parameters around the best so far."""
+def _near(best: Parameters, count: int, random: np.random.Generator) -> list[Parameters]:
+    """Draw sets of parameters around the best so far.
 
-    def around(name: str, factor: float, low: float, high: float) -> float:
-        return float(f"{np.clip(best[name] * factor ** random.uniform(-1, 1), low, high):.2g}")
-
-    return {
-        "max_depth": round(around("max_depth", 1.6, 2, _DEEPEST)),
-        "min_child_weight": around("min_child_weight", 5, 0.1, 100),
-        "reg_lambda": around("reg_lambda", 4, 0.5, 200),
-        "colsample_bynode": around("colsample_bynode", 2, 0.1, 0.9),
-        "subsample": around("subsample", 1.25, 0.5, 1),
-    }
+    They come in pairs that step in opposite directions, so that one of the two goes downhill.
+    """
+    steps = random.uniform(-1, 1, (count, len(_RANGES)))
+    steps[1::2] = -steps[: count - 1 : 2]
+    drawn = [
+        {
+            name: float(f"{np.clip(best[name] * factor**power, low, high):.2g}")
+            for (name, (factor, low, high)), power in zip(_RANGES.items(), step, strict=True)
+        }
+        for step in steps
+    ]
+    return [each | {"max_depth": round(each["max_depth"])} for each in drawn]
 
 
 def _fit(seed: int, task: tuple[Parameters, ReadyFold]) -> _Fit:
@@ -155,9 +195,11 @@ def _fit(seed: int, task: tuple[Parameters, ReadyFold]) -> _Fit:
     booster = boost(fold.train.examples, parameters, seed, validation=fold.validation)
     x, y, weight = fold.validation
     weight = weight / np.where(y == 0, np.exp(fold.train.offset), 1)
-    score = probability(Calibration(intercept=fold.train.offset), margins(booster, x))
-    precision = metrics.ranking(y, score, sample_weight=weight).average_precision or 0
-    return _Fit(booster, precision, metrics.log_loss(y, score, sample_weight=weight))
+    odds = margins(booster, x) + fold.train.offset
+    precision = metrics.ranking(y, odds, sample_weight=weight).average_precision or 0
+    losses = (np.logaddexp(0, odds) - y * odds) * weight / weight.sum()
+    constant = np.full(len(y), np.average(y, weights=weight))
+    return _Fit(booster, precision, losses, metrics.log_loss(y, constant, sample_weight=weight))
 
 
 def _trial(parameters: Parameters, fits: dict[int, _Fit], folds: int, chosen: bool) -> Trial:

@@ -20,7 +20,7 @@ from fraudjob.model.choice.choose import choose_features
 from fraudjob.model.evaluation import evaluate, figures
 from fraudjob.model.imbalance import row_limit
 from fraudjob.model.model import Model
-from fraudjob.model.search import prepare_folds, search, with_shorter_steps
+from fraudjob.model.search import final_trial, prepare_folds, search
 from fraudjob.model.split import plan_split
 from fraudjob.model.training_set import Positions, Sample, TrainingSet, joined
 from fraudjob.model.xgboost_fit import boost, margins
@@ -136,7 +136,7 @@ def train(
         settings=feature_settings(settings),
         first_model=choice.first_model,
     )
-    recipe = Recipe(spec, with_shorter_steps(best.trial, fixed))
+    recipe = Recipe(spec, final_trial(best, split, fixed))
 
     final = split.final if training.refit else split.train
     fits = recipe.fit(table, split.train, *[final] * training.refit)

@@ -30,6 +30,7 @@ from fraudjob.settings.values import (
     known_zone,
     secure_url,
 )
+from fraudjob.sql import parse_sql
 
 
 class Columns(Section):
@@ -290,6 +291,23 @@ class Settings(Section):
         if any(table.time for table in self.tables) and not self.columns.time:
             raise ValueError("a table's time needs columns.time, to compare it with")
         return self
+
+    @model_validator(mode="after")
+    def _sql_reads_no_barred_column(self) -> Self:
+        for title, source in self.features.sql.items():
+            if barred := sorted(self.barred_from_sql.intersection(parse_sql(source).columns)):
+                raise ValueError(
+                    f'features.sql.{title} reads "{barred[0]}", but a feature may not read the '
+                    "label, id, time or weight, or a column that is ignored, protected or incumbent"
+                )
+        return self
+
+    @property
+    def barred_from_sql(self) -> set[str]:
+        """The events' columns that a feature in SQL may not read."""
+        roles = self.columns
+        single = roles.id, roles.time, roles.label, roles.weight, self.labels.reported
+        return {*filter(None, single), *roles.barred}
 
     @property
     def labelled(self) -> bool:

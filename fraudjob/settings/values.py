@@ -14,7 +14,7 @@ from pydantic import (
     PlainSerializer,
 )
 
-from fraudjob.sql import parse_sql
+from fraudjob.sql import check_syntax, parse_sql
 
 _UNIT_SECONDS = {"y": 365 * 86400, "mo": 30 * 86400, "w": 7 * 86400, "d": 86400, "h": 3600}
 _UNIT_SECONDS |= {"m": 60, "s": 1}
@@ -71,7 +71,7 @@ def known_encoding(name: str) -> str:
 
 
 def allowed_sql(expression: str) -> str:
-    parse_sql(expression)
+    check_syntax(parse_sql(expression))
     return expression
 
 

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
@@ -61,6 +62,15 @@ def test_these_tests_cover_every_family():
     related = {"table", "comparison", "sql"}  # these have tests of their own
     assert {each.family for each in candidates()[0]} | related == {*FAMILIES}
     assert any(each.entities == ["__network_3:ip"] for each in candidates()[0])
+
+
+def test_every_candidate_has_a_title_and_a_reason_in_words():
+    features = candidates()[0]
+    assert len({each.title for each in features}) == len(features)
+    for each in features:
+        reason = each.phrase.replace("{value}", "").replace("{s}", "")
+        said = " ".join([each.title, each.factor, reason, each.if_blank or ""])
+        assert reason.strip() and not re.search(r"[{}]|__", said), said
 
 
 def feed(seed, rows=700):

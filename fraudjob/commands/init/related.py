@@ -13,11 +13,11 @@ from fraudjob.commands import guess
 from fraudjob.commands.init.draft import Draft
 from fraudjob.commands.init.given_files import Files, first_look, sort_files
 from fraudjob.errors import UsageError
-from fraudjob.features.related.columns import is_personal
 from fraudjob.intake.cells import identifiers, without_point
 from fraudjob.intake.formats.detect import open_table, refusing
 from fraudjob.intake.lists import status_column
 from fraudjob.intake.schema import words
+from fraudjob.personal import is_personal
 from fraudjob.settings import Settings, Source
 from fraudjob.wording import percent, quoted
 

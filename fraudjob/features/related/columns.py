@@ -8,8 +8,10 @@ import polars as pl
 
 from fraudjob.columns import ColumnType
 from fraudjob.features.related.table import RelatedTable
+from fraudjob.features.roles import coordinates
 from fraudjob.intake import find_name
 from fraudjob.intake.schema import words
+from fraudjob.personal import is_personal
 from fraudjob.privacy import LEAST_ROWS_TO_NAME
 from fraudjob.settings import Settings
 from fraudjob.times import DAY
@@ -18,31 +20,9 @@ _MONEY = (
     "amount amt amnt principal price cost income inc salary balance bal limit debt installment "
     "instalment revenue deposit annuity"
 )
-_PERSONAL = (
-    "surname firstname lastname fullname forename username street address addr email mail phone "
-    "telephone mobile birth birthday birthdate born dob ssn passport iban lat latitude long lon "
-    "lng longitude zip zipcode postcode"
-)
-_PEOPLE = (
-    "customer client user member holder owner borrower applicant buyer payer payee sender "
-    "recipient beneficiary employee agent guarantor card account"
-)
-_THINGS = "product item brand model category merchant shop store plan country city branch"
 _NOT_AMOUNTS = "id code count number num nbr rate ratio pct percent flag days months"
 _MOST_COMPARED = 5  # columns of a kind in one table, which makes ten pairs
 _SAMPLE = 100_000
-
-
-def is_personal(name: str) -> bool:
-    """Return whether a column's name says that it identifies a person.
-
-    >>> [is_personal(name) for name in ("first_name", "product_name", "DateOfBirth")]
-    [True, False, True]
-    """
-    named, people = words(name), {*_PEOPLE.split()}
-    is_name = "name" in named and named.isdisjoint(_THINGS.split())
-    is_party = bool(named & people) and named <= people | {"id", "no", "number", "ref"}
-    return is_name or is_party or not named.isdisjoint(_PERSONAL.split())
 
 
 def barred_by_settings(column: str, settings: Settings) -> bool:
@@ -54,7 +34,7 @@ def barred_by_settings(column: str, settings: Settings) -> bool:
 def withheld(table: RelatedTable, settings: Settings) -> dict[str, str]:
     """Return the table's columns that must not be features, each with the reason."""
     stored, roles, found = table.stored, settings.columns, {}
-    first = table.rows.head(_SAMPLE).collect()
+    first, positions = table.rows.head(_SAMPLE).collect(), coordinates(stored.columns)
     for name, field in stored.columns.items():
         column = table.qualified(name)
         if name in (stored.key, stored.time):
@@ -67,7 +47,8 @@ def withheld(table: RelatedTable, settings: Settings) -> dict[str, str]:
             found[column] = "few keys share its values, so it is an identifier or free text"
         elif find_name(column, roles.trust):
             continue
-        elif is_personal(name):
+        # A flag, such as "has_phone", singles no one out.
+        elif name in positions or (is_personal(name) and first[name].drop_nulls().n_unique() != 2):
             found[column] = "by its name, it identifies a person"
         elif find_name(name, [roles.label or "", settings.labels.reported or ""]):
             found[column] = "it is named as the label is, so it may be written after the event"

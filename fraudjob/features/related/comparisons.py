@@ -6,8 +6,9 @@ import polars as pl
 
 from fraudjob.features.family import Available, Family, Rows, feature_name
 from fraudjob.features.own_columns import offered_columns
-from fraudjob.features.related.columns import Pair, amounts, is_personal, pairs, usable_types
+from fraudjob.features.related.columns import Pair, amounts, pairs, usable_types
 from fraudjob.features.related.summaries import with_joined_columns
+from fraudjob.personal import is_personal
 from fraudjob.store.records.spec import Feature
 
 

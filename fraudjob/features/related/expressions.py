@@ -22,8 +22,7 @@ def _evaluate(feature: Feature, frame: pl.DataFrame) -> pl.Series:
 
 def _propose(available: Available) -> Iterator[Feature]:
     """Yield the features of `features.sql`. Raise UsageError for one that cannot be computed."""
-    settings, roles = available.settings, available.settings.columns
-    barred = {roles.time, roles.weight, settings.labels.reported, *roles.barred}
+    settings, barred = available.settings, available.settings.barred_from_sql
     types = {name: kind for name, kind in available.types.items() if name not in barred}
     joins = {}
     for table in available.tables.values():

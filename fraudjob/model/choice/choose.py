@@ -11,7 +11,7 @@ from fraudjob.errors import CannotTrain
 from fraudjob.features.family import Available
 from fraudjob.features.own_columns import offered_columns
 from fraudjob.features.registry import FAMILIES, family_title, propose, row_columns
-from fraudjob.features.roles import places
+from fraudjob.features.roles import coordinates
 from fraudjob.intake import types_of
 from fraudjob.model.choice import leaks
 from fraudjob.model.choice.identifying import entity_attributes, identifying_columns
@@ -80,7 +80,7 @@ def choose_features(
     )
     own = filter(allowed, propose(available, _FIRST_MODEL_FAMILIES))
     # Where a customer lives or shops says who they are, which trees would learn by heart.
-    personal = {*attributes, *(name for place in places(offered) for name in place)}
+    personal = {*attributes, *coordinates(offered)}
     changing = [
         f for f in own if f.family in ("distances", "decades") or personal.isdisjoint(f.columns)
     ]

@@ -9,7 +9,8 @@ import polars as pl
 
 from fraudjob.columns import TIME, ColumnType
 from fraudjob.features.keys import noun
-from fraudjob.features.roles import places
+from fraudjob.features.roles import coordinates
+from fraudjob.personal import is_personal
 from fraudjob.store.records.card import LeftOut
 
 _LEAST_ENTITIES, _LEAST_REPEATS = 30, 0.2  # the second is a share of the rows
@@ -40,11 +41,11 @@ def entity_attributes(
 def identifying_columns(
     rows: pl.DataFrame, attributes: Mapping[str, str], types: Mapping[str, ColumnType]
 ) -> list[LeftOut]:
-    """Return the attributes that are names, positions or birth dates.
+    """Return the attributes that are personal details, going by their name or their values.
 
     Others, such as a credit limit, an opening date or a merchant's trade, may mean something.
     """
-    positions = {name for place in places(attributes) for name in place}
+    positions = coordinates(attributes)
 
     def is_nearly_unique(name: str) -> bool:
         return _FEW_TO_A_VALUE * rows[name].n_unique() > rows[attributes[name]].n_unique()
@@ -58,5 +59,6 @@ def identifying_columns(
         for name, entity in attributes.items()
         if (types[name] == "category" and is_nearly_unique(name))
         or name in positions
+        or is_personal(name)
         or (types[name] == "date" and is_birth_date(name))
     ]

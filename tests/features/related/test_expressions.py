@@ -21,6 +21,7 @@ CASES = {
     "left(mail, 1) || right(mail, 1) || substr(mail, 2, 1) IN ('Agn', 'it''s')": 1,
     "regexp_like(replace(split_part(mail, '@', 2), '.', '-'), '^x-') AND mail ILIKE 'ANN%'": 1,
     "try_cast(mail AS double) IS NULL AND try_cast(a AS integer) BETWEEN 99 AND 101": 1,
+    "mail <> ':-)'": 1,
     "CASE WHEN a % 100 <> 0 OR NOT a >= 1e2 THEN 1 ELSE .5 END": 0.5,
 }
 
@@ -33,3 +34,20 @@ def test_an_expression_gives_its_value(source):
 
 def test_every_allowed_function_is_tried():
     assert {*FUNCTIONS.split()} <= {*re.findall(r"(\w+)\(", " ".join(CASES))}
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("amount + (", "brackets do not pair up"),
+        ("amount), (amount", "brackets do not pair up"),
+        ("amount +", "not valid SQL"),
+        ("CASE WHEN amount > 1 THEN 1", "not valid SQL"),
+        ("abs(amount, fee)", r"not valid SQL.*abs\(amount, fee\)"),
+        ("bad + 1", 'features.sql.mine reads "bad"'),
+        ("sex = 'f'", 'features.sql.mine reads "sex"'),
+    ],
+)
+def test_a_mistake_that_needs_no_data_to_show_is_a_settings_error(source, cause):
+    with pytest.raises(ValueError, match=cause):
+        Settings(columns={"label": "bad", "protected": ["sex"]}, features={"sql": {"mine": source}})

@@ -185,10 +185,9 @@ def test_the_leak_guard_screens_columns_and_whole_tables(tmp_path):
     ("expression", "cause"),
     [
         ("amuont * 2", 'Did you mean "amount"'),
-        ("is_fraud + 1", '"is_fraud" is no column that a feature may read'),
+        ("IS_FRAUD + 1", '"IS_FRAUD" is no column that a feature may read'),
         ("customers.gender = 'f'", "no column that a feature may read"),
         ("customers.contact", "must give a number"),
-        ("amount + (", "features.sql.mine"),
         ("amount > 'x'", "features.sql.mine"),
     ],
 )

@@ -38,11 +38,12 @@ def test_what_only_tells_the_customer_is_no_feature(tmp_path):
         lat=40 + number / 100,
         lon=number / 100,
         born=pl.lit(datetime(1970, 1, 1)) + number * timedelta(days=50),
+        birth_year=1940 + number % 60,
         segment=pl.format("s{}", number % 4),
     )
     card = trained(tmp_path, rows, jobs.CARDS)
     left = {each.column for each in card.left_out if each.kind == "identifier"}
-    assert left == {"road", "lat", "lon", "born"}
+    assert left == {"road", "lat", "lon", "born", "birth_year"}
     assert not {"road", "lat", "lon", "born: age in days"} & {each.name for each in card.drivers}
     assert "segment" in card.inputs
 
