@@ -7,8 +7,10 @@ from typing import Any, TypeVar, cast
 
 import polars as pl
 
+from fraudjob.job.explain.explanation import explain_row
 from fraudjob.job.score.standalone import score_frame
 from fraudjob.settings import load_settings
+from fraudjob.summary.explanation import Explanation
 from fraudjob.summary.run import Summary
 
 Frame = TypeVar("Frame")
@@ -31,6 +33,14 @@ class Job:
         if not isinstance(frame, pl.DataFrame):
             sheet = sheet.to_pandas().set_axis(cast(Any, frame).index)
         return cast(Frame, sheet)
+
+    def explain(self, row_id: str | int, *, file: str | None = None) -> Explanation:
+        """Return a stored row's score as it was issued, its reasons and its entities' recent rows.
+
+        With `file`, the row is found by its source_file and source_row in place of its id. A row
+        that the job does not have raises `UsageError`.
+        """
+        return explain_row(self.directory, str(row_id), file)
 
     def run(self, *, as_of: date | None = None) -> Summary:
         """Run one cycle in this process, without Prefect."""

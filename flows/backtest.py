@@ -10,6 +10,7 @@ from fraudjob.job.context import open_job, start_run, wall_clock, write_result
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.ingest.step import ingest
 from fraudjob.job.pull.step import pull
+from fraudjob.job.report.queue import CASES_PAGE
 from fraudjob.job.report.step import write_index, write_pages
 from fraudjob.monitor.results import results_by_period, versus_incumbent, whole_days
 from fraudjob.monitor.rules import measure_rules
@@ -71,7 +72,7 @@ def _keep_outputs(scratch: Path, job: Path, folder: str, settings: Settings) -> 
     """Copy the replay's out/ into `folder`, with reports and mails that give their new places."""
     for path in (each for each in (scratch / "out").rglob("*") if each.is_file()):
         target = job / folder / path.relative_to(scratch)
-        if path.suffix == ".html":
+        if path.suffix == ".html" and path.name != CASES_PAGE:
             write_whole(target, path.read_bytes())
         elif path.name not in ("summary.json", "email.eml"):
             copy_privately(path, target)

@@ -15,6 +15,7 @@ class JobKind(NamedTuple):
     promote: Literal["auto", "manual"]
     on_alert: Action  # what is done about a row whose score reaches the threshold
     decisions: dict[Action, str]  # what the score files call each action
+    groups_cases: bool  # flagged rows that share a holder or a scarce key are reviewed together
     # Outcomes take months, and count by the month in which a loan began. Charts, results and
     # backtests then go by month too, in place of days and weeks.
     by_vintage: bool
@@ -40,6 +41,7 @@ _TABLE: dict[str, tuple[Any, Any]] = {  # cards, loans
         {"allow": "allow", "review": "review", "block": "block"},
         {"allow": "approve", "review": "refer", "block": "decline"},
     ),
+    "groups_cases": (True, False),
     "by_vintage": (False, True),
     "step": ("1d", "1mo"),
     "calendar_features": (True, False),

@@ -31,6 +31,11 @@ def _letters(name: str) -> str:
     return re.sub(r"[\W\d_]", "", name.lower())
 
 
+def stands_for_people(name: str) -> bool:
+    """Return whether an entity of this name has one value for each customer, or for their card."""
+    return bool(_PEOPLE.search(_letters(name)))
+
+
 def could_be_people(levels: Collection[str]) -> bool:
     """Return whether a column's levels could be people, going by their number and form alone.
 
@@ -77,7 +82,7 @@ class LevelNamer:
         table = pl.DataFrame([cells, *entities])
         if table.height > _JUDGED_ROWS:
             table = table.sample(_JUDGED_ROWS, seed=0)
-        people = [each.name for each in entities if _PEOPLE.search(_letters(each.name))]
+        people = [each.name for each in entities if stands_for_people(each.name)]
         # An entity as coarse as a channel would hide every level.
         judges = [
             each.name

@@ -23,6 +23,7 @@ _COMMANDS: dict[str, list[Any]] = {
     "Work": [flows.run, flows.train, flows.backtest, flows.compare, flows.serve, flows.trigger],
     "See and steer": [
         jobs.status,
+        jobs.explain,
         jobs.models,
         jobs.promote,
         jobs.rules,

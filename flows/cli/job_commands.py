@@ -25,6 +25,30 @@ def status(*, job: Job = HERE, json: Json = False) -> Answer:
     return Answer(found := status(job), show.status(found))
 
 
+def explain(
+    row_id: Annotated[str, Parameter(name="ID")],
+    /,
+    *,
+    file: str | None = None,
+    job: Job = HERE,
+    json: Json = False,
+) -> Answer:
+    """Show why a stored row got its score and decision, with its entities' recent rows.
+
+    Parameters
+    ----------
+    row_id
+        The row's id or, with --file, its source_row.
+    file
+        The row's source_file, for a job with no id.
+    """
+    from fraudjob.job.explain.explanation import explain_row
+
+    from . import show_explanation
+
+    return Answer(found := explain_row(job, row_id, file), show_explanation.explanation(found))
+
+
 def models(*, job: Job = HERE, json: Json = False) -> Answer:
     """List the job's models."""
     from fraudjob.job.admin.status import models

@@ -60,7 +60,8 @@ def table(rows: Iterable[Sequence[object]]) -> list[str]:
     ]
 
 
-def _paragraphs(*blocks: list[str]) -> str:
+def paragraphs(*blocks: list[str]) -> str:
+    """Join blocks of lines, with a blank line between them."""
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
@@ -97,10 +98,11 @@ def _summary(summary: Summary, job: Path) -> str:
 
     report = job / summary.report if summary.report else None
     queue = job / summary.queue.path if summary.queue else None
-    return _paragraphs(
+    cases = summary.queue.cases_path if summary.queue else None
+    return paragraphs(
         first_screen(summary).splitlines(),
         findings_text([found for found in summary.findings if found.level == "info"]).splitlines(),
-        _paths(report=report, queue=queue),
+        _paths(report=report, queue=queue, cases=cases and job / cases),
     )
 
 
@@ -125,7 +127,7 @@ def _backtest(backtest: Backtest, job: Path) -> str:
         for result in results
     ]
     head = ("Period", "Rows", "Positives", "Alerts", "Precision", "Recall", "ROC AUC", "Avg prec")
-    return _paragraphs(
+    return paragraphs(
         opening if backtest.incumbent else [],
         [f"Replayed {plural(len(backtest.runs), 'run')}; {count(quiet)} needed no attention."],
         [] if backtest.incumbent else opening,
@@ -147,7 +149,7 @@ def _comparison(comparison: Comparison, job: Path) -> str:
         for each in comparison.candidates
         if each.figures.keys() >= set(keys)
     ]
-    return _paragraphs(
+    return paragraphs(
         [comparison.conclusion],
         table([("Kind", "Candidate", "Avg prec", "ROC AUC", "KS", "Gain, 95% interval"), *rows]),
         [
@@ -194,7 +196,7 @@ def status(status: Status) -> str:
     facts += [("Next run", moment(status.next_run) if status.next_run else idle)]
     advice = ["Settle each with `fraudjob release FILE` or `fraudjob discard FILE`."]
     head = ("Run", "Started", "Verdict", "Scored", "Flagged", "")
-    return _paragraphs(
+    return paragraphs(
         table(facts),
         _listing(("File", "Status", "Rows"), held) + advice if held else [],
         _listing(head, [_run_row(run) for run in status.runs]) or ["No run yet."],
@@ -224,7 +226,7 @@ def scored(account: FileAccount, out: Path) -> str:
     line = f"Scored {count(account.scored)} of {plural(account.rows, 'row')} of {account.name}"
     others = {"repeated": account.repeated, "rejected": account.rejected}
     line += "".join(f"; {count(rows)} {fate}" for fate, rows in others.items() if rows)
-    return _paragraphs([f"{line}."], _paths(scores=out, rejects=account.rejects))
+    return paragraphs([f"{line}."], _paths(scores=out, rejects=account.rejects))
 
 
 def evaluation(result: FileEvaluation, out: Path | None) -> str:
@@ -247,7 +249,7 @@ def evaluation(result: FileEvaluation, out: Path | None) -> str:
         for cut in result.cuts
     ]
     counts = f"{plural(result.rows, 'row')}, {count(result.positives)} positive"
-    return _paragraphs(
+    return paragraphs(
         [f"{result.file}: {counts}.", *filter(None, [result.undefined])],
         _listing(("Figure", "Value", "95% interval"), figures),
         [versus(result.incumbent, WORDS[None])] if result.incumbent else [],
@@ -269,7 +271,7 @@ def drift(result: FileDrift, out: Path | None) -> str:
         for column in result.columns
     ]
     gone = [each for each in result.findings if each.kind == "missing_column"]
-    return _paragraphs(
+    return paragraphs(
         [
             f"{count(drifted)} of {plural(len(rows), 'column')} drifted from "
             f"{result.reference_file} ({plural(result.reference_rows, 'row')}) to "
@@ -291,7 +293,7 @@ def profile(result: FileProfile) -> str:
         (column.name, column.type, count(column.blank), count(column.distinct))
         for column in result.columns
     ]
-    return _paragraphs(
+    return paragraphs(
         [f"{shape}."],
         _listing(("Column", "Type", "Blank", "Distinct"), rows),
         _findings(result.findings),

@@ -14,6 +14,7 @@ from fraudjob.errors import StateDamaged, UsageError
 from fraudjob.features.related.table import Tables
 from fraudjob.job.context import wall_clock
 from fraudjob.job.tables.loading import load_tables, lost_table_column
+from fraudjob.kinds import JobKind
 from fraudjob.labels.maturity import Labelled, resolve_labels
 from fraudjob.labels.meanings import Meaning, meanings
 from fraudjob.labels.sources import UNREAD, label_files
@@ -112,20 +113,21 @@ class Dataset:
     def champion(self) -> Model | None:
         """Return the model in use, unless it is retired or no longer fits the settings."""
         version = self.store.champion.get()
-        return self.model(version) if version and not self._why_unusable(version) else None
+        return self.model(version) if version and not self.why_unusable(version) else None
 
     def waiting(self) -> int | None:
         """Return the version that awaits sign-off, unless it could no longer score."""
         version = self.store.waiting.get()
-        return version if version and not self._why_unusable(version) else None
+        return version if version and not self.why_unusable(version) else None
 
     def usable_model(self, version: int) -> Model:
         """Return a stored model, or raise if it cannot score the rows as they are read now."""
-        if why := self._why_unusable(version):
+        if why := self.why_unusable(version):
             raise UsageError(f"v{version} cannot score: {why}. `fraudjob train` makes a new model.")
         return self.model(version)
 
-    def _why_unusable(self, version: int) -> str | None:
+    def why_unusable(self, version: int) -> str | None:
+        """Return why a stored model cannot score the rows as they are read now, if it cannot."""
         if retired := self.store.retired_models.get().get(version):
             return retired
         spec, types, roles = self.model(version).spec, self.types, self.settings.columns
@@ -230,14 +232,17 @@ class Dataset:
         at = np.searchsorted(scores[c.ROW].to_numpy(), rows[c.ROW].to_numpy())
         found = scores[at.clip(max=len(scores) - 1)] if len(scores) else scores.clear(rows.height)
         rows = rows.hstack(found.drop(c.ROW)).filter(rows[c.ROW] == found[c.ROW], later)
-        # Where no rule had a say, the flag is the model's own.
-        own = {c.ALERT: pl.col(c.FLAG)}
-        own[c.REVIEWED] = pl.col(c.FLAG) & (self.settings.traits.on_alert == "review")
-        rows = rows.with_columns(
-            (pl.coalesce(name, flag) if name in rows else flag).alias(name)
-            for name, flag in own.items()
-        )
+        rows = with_own_decisions(rows, self.settings.traits)
         return rows if roles.time else rows.drop(c.TIME)
+
+
+def with_own_decisions(scores: pl.DataFrame, kind: JobKind) -> pl.DataFrame:
+    """Fill in ALERT and REVIEWED of stored scores. Where no rule had a say, they follow FLAG."""
+    own = {c.ALERT: pl.col(c.FLAG), c.REVIEWED: pl.col(c.FLAG) & (kind.on_alert == "review")}
+    return scores.with_columns(
+        (pl.coalesce(name, flag) if name in scores else flag).alias(name)
+        for name, flag in own.items()
+    )
 
 
 def _of_file(values: Mapping[int, object], dtype: pl.DataType) -> pl.Expr:

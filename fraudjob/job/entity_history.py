@@ -27,12 +27,17 @@ def whole_history(data: Dataset, settings: FeatureSettings) -> History | None:
 
 
 def scoring_history(
-    data: Dataset, spec: ModelSpec, since: datetime | None, own: pl.DataFrame | None = None
+    data: Dataset,
+    spec: ModelSpec,
+    since: datetime | None,
+    own: pl.DataFrame | None = None,
+    *,
+    save: bool = True,
 ) -> History | None:
     """Return what the model's features read for rows from `since` on, if they read any past.
 
     `own` are rows to be scored that are not stored, with the columns of `columns_read`. With
-    them, nothing is written to the job.
+    them, or without `save`, nothing is written to the job.
     """
     if not uses_history(spec.features):
         return None
@@ -58,8 +63,9 @@ def scoring_history(
     if own is not None:
         rows = pl.concat([rows, own.select(rows.columns)])
     folder, files = data.store.folder, data.store.files.history()
+    save = save and own is None
     older = {
-        key: sightings.before(folder, files, key_values(key).alias(key), start, save=own is None)
+        key: sightings.before(folder, files, key_values(key).alias(key), start, save=save)
         for key in keys_read_for_ever(spec.features)
         if start
     }

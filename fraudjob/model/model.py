@@ -45,3 +45,7 @@ class Model:
     def contributions(self, x: Matrix) -> NDArray[np.float32]:
         """Return each feature's SHAP value for each row, in log odds."""
         return self.forest.contributions(x)[:, :-1]
+
+    def base_score(self, x: Matrix) -> float:
+        """Return the score from which the SHAP values of any row of a matrix start."""
+        return float(probability(self.spec.calibration, self.forest.contributions(x)[:1, -1])[0])

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fraudjob.features.encoding import Matrix
 from fraudjob.model.model import Model
@@ -39,8 +40,7 @@ def reasons(
     """
     features, effects = model.spec.features, model.contributions(x)
     factors = list(dict.fromkeys(each.factor for each in features))
-    low, high = np.array([each.ordinary or (np.inf, np.inf) for each in features]).T
-    citable = np.where((low <= x) & (x <= high), -np.inf, effects)
+    citable = np.where(_ordinary(features, x), -np.inf, effects)
     totals = np.empty((len(x), len(factors)), np.float32)
     strongest = np.empty(totals.shape, np.int32)
     for at, factor in enumerate(factors):
@@ -53,17 +53,57 @@ def reasons(
     raising = np.take_along_axis(totals, ranked, axis=1) > _LEAST
     quoted[: ranked.shape[1]] = np.where(raising, np.take_along_axis(strongest, ranked, 1), -1).T
 
-    # Words are made only for the cells that are quoted, and for all of them in one query.
-    position, row = quoted.ravel(), np.tile(np.arange(len(x)), len(REASONS))
+    row = np.tile(np.arange(len(x)), len(REASONS))
+    cells = _worded(features, values, x, quoted.ravel(), row, wording)
+    columns = {name: cells["words"].slice(at * len(x), len(x)) for at, name in enumerate(REASONS)}
+    return pl.DataFrame(columns | {FACTOR: cells["factor"].head(len(x))})
+
+
+def factor_effects(
+    model: Model, values: pl.DataFrame, x: Matrix, wording: Mapping[str, str]
+) -> pl.DataFrame:
+    """Return "factor", "words" and "effect" of each factor that moved one row's score.
+
+    The effect is in calibrated log odds, highest first. A factor is worded by the feature that
+    pulled hardest its way, and by one whose value is not ordinary if there is such a feature.
+    """
+    features, effects = model.spec.features, model.contributions(x)[0].astype(np.float64)
+    effect, total = pl.col("effect"), pl.col("effect").sum()
+    pull = effect * total.sign()
+    factors = (
+        pl.DataFrame({"factor": [each.factor for each in features], "effect": effects})
+        .with_columns(unusual=~_ordinary(features, x)[0], position=pl.int_range(pl.len()))
+        .group_by("factor", maintain_order=True)
+        .agg(total, pl.col("position").sort_by(pl.col("unusual") & (pull > 0), pull).last())
+        .filter(effect.abs() > _LEAST)
+        .sort(effect, descending=True, maintain_order=True)
+    )
+    position = factors["position"].to_numpy()
+    cells = _worded(features, values, x, position, np.zeros_like(position), wording)
+    return cells.with_columns(factors["effect"] * model.spec.calibration.slope)
+
+
+def _ordinary(features: Sequence[Feature], x: Matrix) -> NDArray[np.bool_]:
+    low, high = np.array([each.ordinary or (np.inf, np.inf) for each in features]).T
+    return np.asarray((low <= x) & (x <= high))
+
+
+def _worded(
+    features: Sequence[Feature],
+    values: pl.DataFrame,
+    x: Matrix,
+    position: Positions,
+    row: Positions,
+    wording: Mapping[str, str],
+) -> pl.DataFrame:
+    """Return "factor" and "words" for these cells of the matrix, all in one query."""
     phrases = pl.DataFrame([_phrase(each, wording) for each in features])
     phrases = pl.concat([phrases, phrases.clear(1)])  # position -1: no reason
     cells = phrases.select(pl.all().gather(position % phrases.height)).with_columns(
         number=pl.Series(x[row, position], dtype=pl.Float64).fill_nan(None),
         level=_levels(features, values, position, row),
     )
-    words = cells.select(_words()).to_series()
-    columns = {name: words.slice(at * len(x), len(x)) for at, name in enumerate(REASONS)}
-    return pl.DataFrame(columns | {FACTOR: cells["factor"].head(len(x))})
+    return cells.select("factor", words=_words())
 
 
 def _phrase(feature: Feature, wording: Mapping[str, str]) -> dict[str, str]:

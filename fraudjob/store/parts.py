@@ -89,6 +89,13 @@ def read_rows(
     return rows.filter(~pl.col(c.ROW).is_in(without.implode()))
 
 
+def read_row(folder: StateFolder, file: FileRecord, row: int) -> pl.DataFrame:
+    """Read all the columns of the file's row with this ROW."""
+    paths = [_part(folder, file, part) for part in range(file.contents.parts)]
+    scans = [pl.scan_parquet(path, glob=False, hive_partitioning=False) for path in paths]
+    return pl.concat(scans, how="diagonal_relaxed").filter(pl.col(c.ROW) == row).collect()
+
+
 def read_column(folder: StateFolder, file: FileRecord, name: str) -> pl.DataFrame:
     """Read ROW and, if the file has it, one more column in the type that it was stored in."""
     paths = [_part(folder, file, part) for part in range(file.contents.parts)]

@@ -1,7 +1,7 @@
 """The ledger's tables, each behind typed methods."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -187,6 +187,19 @@ class Files:
             yield
         finally:
             self._db.execute(query, [-1, file.number])
+
+    @contextmanager
+    def limited_to(self, numbers: Iterable[int]) -> Iterator[None]:
+        """Hide all other files from this reader's queries, to see the job as it once was."""
+        # A temporary view belongs to the connection, and is found before the table of that name.
+        self._db.execute(
+            "CREATE TEMP VIEW files AS SELECT * FROM main.files "
+            f"WHERE number IN ({','.join(map(str, numbers))})"
+        )
+        try:
+            yield
+        finally:
+            self._db.execute("DROP VIEW temp.files")
 
     def take_crashers(self, crashes: int) -> list[FileRecord]:
         """Return the unfinished files with that many crashes, and reset their counters."""

@@ -41,6 +41,8 @@ class Queue(Record):
     value: float | None = None
     expected_loss: float | None = None
     path: str
+    cases: int | None = None  # that the flagged rows form
+    cases_path: str | None = None  # of the page that shows them
     reasons: dict[str, int] = {}  # how often each factor came first, commonest first
     by_rules: int = 0  # of the flagged rows; the model flagged the rest
     blocked: int = 0  # of those

@@ -1,28 +1,23 @@
-"""Gather what a run did into its summary, and write its queue."""
+"""Gather what a run did into its summary."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-import polars as pl
-
-from fraudjob.columns import CAP
 from fraudjob.findings import Finding, FindingKind, news_first, verdict_of
-from fraudjob.intake.writing import table_writer
 from fraudjob.job.admin.status import account_of
 from fraudjob.job.context import Run, wall_clock
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.policy.in_force import card_in_force
 from fraudjob.job.report.audit import libraries, shown_settings
-from fraudjob.job.score.scorer import ADDED
+from fraudjob.job.report.queue import write_queue
 from fraudjob.job.train.due import next_retrain
 from fraudjob.policy.incumbent import order_findings
 from fraudjob.settings import Settings
-from fraudjob.store import lifecycle, parts
+from fraudjob.store import lifecycle
 from fraudjob.store.ledger import Store
 from fraudjob.store.records.files import FileRecord
 from fraudjob.summary.monitor import Health
 from fraudjob.summary.policy import Shadow
-from fraudjob.summary.run import Queue, ReportedCard, Summary
+from fraudjob.summary.run import ReportedCard, Summary
 
 # A model that is unfit explains odd alerts, so these come before the findings on scores.
 _UNFIT: set[FindingKind] = {"few_training_rows", "near_chance", "overfitted", "miscalibrated"}
@@ -97,7 +92,7 @@ def summarise(run: Run, data: Dataset, health: Health, shadow: Shadow | None) ->
     scorings = [each for file in files for each in file.outputs.scorings if not each.reported]
     return bare_summary(run, data, findings).replace(
         files=[account_of(f, settings).replace(profile=store.briefs.get(f.number)) for f in files],
-        queue=_write_queue(run, files, settings) if scorings else None,
+        queue=write_queue(run, data, files) if scorings else None,
         labels=store.label_coverage.get(),
         model=model,
         scored_with=scorings[-1].model if scorings else None,
@@ -124,32 +119,3 @@ def _still_refused(store: Store) -> list[Finding]:
     names, command = ", ".join(file.name for file in files[-5:]), files[-1].findings[0].command
     message = f"Refused by an earlier run, and not yet discarded: {names}."
     return [Finding(level="info", kind="refused_earlier", message=message, command=command)]
-
-
-def _write_queue(run: Run, files: Sequence[FileRecord], settings: Settings) -> Queue:
-    """Write queue.csv: the flagged rows of this run's files, highest score first."""
-    sheets, scorings = [], []
-    for file in files:
-        for turn, scoring in enumerate(file.outputs.scorings):
-            if not scoring.reported:
-                flagged = parts.read_flagged(run.store.folder, file, turn)
-                sheets.append(flagged.with_columns(source_file=pl.lit(file.name)))
-                scorings.append(scoring)
-    if any(sheet.schema != sheets[0].schema for sheet in sheets):
-        sheets = [sheet.cast({pl.Datetime: pl.String, pl.Date: pl.String}) for sheet in sheets]
-    rows, priced = pl.concat(sheets, how="diagonal_relaxed"), settings.columns.amount
-    with table_writer(run.job_dir / run.out("queue.csv"), settings.scores.group) as write:
-        added = pl.selectors.by_name(ADDED, require_all=False)
-        write(rows.select(~added, added).sort("score", descending=True, maintain_order=True))
-    reasons = sum((Counter(scoring.reasons) for scoring in scorings), Counter[str]())
-    return Queue(
-        scored=sum(scoring.rows for scoring in scorings),
-        flagged=rows.height,
-        value=sum(scoring.value or 0 for scoring in scorings) if priced else None,
-        expected_loss=sum(scoring.expected_loss or 0 for scoring in scorings) if priced else None,
-        path=run.out("queue.csv"),
-        reasons=dict(reasons.most_common(10)),
-        by_rules=rows.filter(pl.col("rule") != CAP).height if "rule" in rows else 0,
-        blocked=sum(scoring.blocked for scoring in scorings),
-        capped=sum(scoring.capped for scoring in scorings),
-    )

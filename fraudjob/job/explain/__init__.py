@@ -1,0 +1,1 @@
+"""Explain one stored row, and change nothing in the job."""

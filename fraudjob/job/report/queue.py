@@ -1,0 +1,96 @@
+"""Write what analysts work from: queue.csv, and the same rows as cases in cases.html."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import timedelta
+
+import polars as pl
+
+from fraudjob.columns import ATTACK, CAP, CASE, ID, OWN_PREFIX, ROW, TIME
+from fraudjob.disk import replacing_privately
+from fraudjob.intake.writing import table_writer
+from fraudjob.job.context import Run
+from fraudjob.job.dataset import Dataset
+from fraudjob.job.recent_rows import RECENT, recent_rows
+from fraudjob.job.score.scorer import ADDED
+from fraudjob.policy.cases import group_into_cases, one_case_a_row
+from fraudjob.policy.decision import PRIORITY
+from fraudjob.report.cases_page import render_cases
+from fraudjob.settings import Settings
+from fraudjob.store import parts
+from fraudjob.store.records.files import FileRecord
+from fraudjob.summary.run import Queue
+
+CASES_PAGE = "cases.html"
+_FOR_ANALYSTS = ["case", "verdict"]
+
+
+def write_queue(run: Run, data: Dataset, files: Sequence[FileRecord]) -> Queue:
+    """Write the flagged rows of this run's files, highest score first, and the page of cases."""
+    settings, roles = data.settings, data.settings.columns
+    sheet = _flagged_rows(run, files)
+    names = [ID, TIME, *roles.entities, *filter(None, [roles.amount])]
+    rows = data.widen(sheet.select(ROW), names).with_columns(pl.col(roles.entities).cast(pl.String))
+    priority = "expected_loss" if "expected_loss" in sheet else "score"
+    rows = rows.with_columns(sheet[ATTACK], sheet[priority].fill_null(0).alias(PRIORITY))
+    recent = None
+    if roles.entities and rows.height:
+        first, last = rows.select(first=pl.min(TIME), last=pl.max(TIME)).row(0)
+        recent = recent_rows(data, first, last and last + timedelta(days=1))
+    if recent is not None and settings.traits.groups_cases:
+        rows = group_into_cases(rows, recent, roles.entities)
+    else:
+        rows = one_case_a_row(rows)
+
+    with table_writer(run.job_dir / run.out("queue.csv"), settings.scores.group) as write:
+        write(_for_analysts(sheet, rows, settings))
+    page = render_cases(run.record.name, settings, sheet, rows, recent, RECENT)
+    with replacing_privately(run.job_dir / run.out(CASES_PAGE), settings.scores.group) as partial:
+        partial.write_bytes(page.encode())
+
+    scorings = [each for file in files for each in file.outputs.scorings if not each.reported]
+    reasons, priced = sum((Counter(s.reasons) for s in scorings), Counter[str]()), roles.amount
+    return Queue(
+        scored=sum(scoring.rows for scoring in scorings),
+        flagged=sheet.height,
+        value=sum(scoring.value or 0 for scoring in scorings) if priced else None,
+        expected_loss=sum(scoring.expected_loss or 0 for scoring in scorings) if priced else None,
+        path=run.out("queue.csv"),
+        cases=rows[CASE].n_unique(),
+        cases_path=run.out(CASES_PAGE),
+        reasons=dict(reasons.most_common(10)),
+        by_rules=sheet.filter(pl.col("rule") != CAP).height if "rule" in sheet else 0,
+        blocked=sum(scoring.blocked for scoring in scorings),
+        capped=sum(scoring.capped for scoring in scorings),
+    )
+
+
+def _flagged_rows(run: Run, files: Sequence[FileRecord]) -> pl.DataFrame:
+    """Return the score files' flagged rows that no run has reported, with ROW and ATTACK."""
+    sheets = [
+        parts.read_flagged(run.store.folder, file, turn).with_columns(
+            (pl.col("source_row") + file.number * parts.LINES_PER_FILE).alias(ROW),
+            source_file=pl.lit(file.name),
+        )
+        for file in files
+        for turn, scoring in enumerate(file.outputs.scorings)
+        if not scoring.reported
+    ]
+    if any(sheet.schema != sheets[0].schema for sheet in sheets):
+        sheets = [sheet.cast({pl.Datetime: pl.String, pl.Date: pl.String}) for sheet in sheets]
+    rows = pl.concat([*sheets, pl.DataFrame(schema={ATTACK: pl.Int64})], how="diagonal_relaxed")
+    return rows.sort("score", descending=True, maintain_order=True)
+
+
+def _for_analysts(sheet: pl.DataFrame, rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """Return the queue's columns: the score file's, the entities, the amount, case and verdict."""
+    roles, added = settings.columns, pl.selectors.by_name(ADDED, require_all=False)
+    sheet = sheet.select(~added, added).drop(pl.selectors.starts_with(OWN_PREFIX))
+    sheet = sheet.rename({name: f"input_{name}" for name in _FOR_ANALYSTS}, strict=False)
+    taken = {*sheet.columns, *_FOR_ANALYSTS}
+    more = [name for name in (*roles.entities, roles.amount) if name and name not in roles.keep]
+    return sheet.with_columns(
+        *(rows[name].alias(f"input_{name}" if name in taken else name) for name in more),
+        case=rows[CASE],
+        verdict=pl.lit(None, pl.String),
+    )
