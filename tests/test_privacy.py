@@ -22,10 +22,10 @@ GROUP = grp.getgrgid(os.getgroups()[-1] if os.getgroups() else os.getegid())
 
 
 def all_that_is_shown(job):
-    """The text of every page, summary and mail, and every name in out/."""
+    """The text of every page but the private one, summary and mail, and every name in out/."""
     texts = [str(path.relative_to(job)) for path in job.glob("out/**/*")]
     texts += [path.read_text() for end in ("html", "json") for path in job.rglob(f"*.{end}")
-              if path.name not in ("model.json", "trees.json")]  # fmt: skip
+              if path.name not in ("model.json", "trees.json", "cases.html")]  # fmt: skip
     for path in job.rglob("*.eml"):
         mail = message_from_bytes(path.read_bytes(), policy=policy.default)
         texts += [mail["Subject"], mail.get_body(("plain",)).get_content()]
@@ -184,9 +184,10 @@ def test_files_of_rows_are_for_the_owner_or_one_group(tmp_path, card_rows, in_pr
     assert in_process("score", day, "--out", job / "own" / "s.csv", "--job", job).returncode == 0
     backtest(job, jobs.START + timedelta(45))
     assert in_process("discard", "day.csv", "--job", job).returncode == 0
-    kinds = ("scores/*", "queue.csv", "rejects/*", "anomalies/*", "withdrawn/*")
+    kinds = ("scores/*", "queue.csv", "cases.html", "rejects/*", "anomalies/*", "withdrawn/*")
     patterns = [*(f"out/*/{kind}" for kind in kinds), "published/*", "own/*", summary.email]
     patterns += [f"out/backtest-*/out/*/{kind}" for kind in ("scores/*", "*.csv", "*.eml")]
+    patterns.append("out/backtest-*/out/*/cases.html")
     for pattern in patterns:
         found = [path.stat() for path in job.glob(pattern)]
         assert {stat.S_IMODE(each.st_mode) for each in found} == {mode}, pattern

@@ -19,7 +19,7 @@ def explanation(found: Explanation) -> str:
         "Decided by": _decider(found) if found.status == "scored" else None,
         "Scored by": found.model and f"v{found.model}, in run {found.run}",
         "Check": found.reproduced and "Recomputed from what was known then, the score is the same",
-        "Label": found.label or "not known yet",
+        "Label": found.label or "not known",
         "Time": found.time and moment(found.time),
         "Amount": found.amount is not None and figure(found.amount, 2),
         "From": place,

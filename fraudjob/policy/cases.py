@@ -75,9 +75,8 @@ def _holder_column(recent: pl.DataFrame, entities: Sequence[str]) -> str:
 
 def _busy_holders(flagged: pl.DataFrame, recent: pl.DataFrame, holder: str, days: int) -> pl.Series:
     own = recent.lazy().filter(pl.col(holder).is_in(flagged[holder].implode()))
-    counts = own.group_by(holder).agg(flagged=pl.sum(FLAG), passed=(~pl.col(FLAG)).sum())
-    busy = pl.col("passed") > pl.max_horizontal("flagged", _BUSY_HOLDER * days)
-    return counts.filter(busy).collect()[holder]
+    busy = (~pl.col(FLAG)).sum() > pl.sum(FLAG).clip(_BUSY_HOLDER * days)
+    return own.group_by(holder).having(busy).agg().collect()[holder]
 
 
 def _scarce_values(
@@ -114,7 +113,11 @@ def _scarce_values(
 
 def _join_holders(values: Sequence[pl.DataFrame], keys: Sequence[str]) -> pl.DataFrame:
     """Give each holder to one of its scarce values. The most widely shared value chooses first."""
-    found = [(*row, key) for key, each in zip(keys, values, strict=True) for row in each.rows()]
+    found = [
+        (holders, priority, key)
+        for key, each in zip(keys, values, strict=True)
+        for holders, priority in each.rows()
+    ]
     found.sort(key=lambda value: (len(value[0]), value[1]), reverse=True)
     taken: dict[int, tuple[int, int, str]] = {}
     for number, (holders, _, key) in enumerate(found):

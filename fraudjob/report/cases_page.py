@@ -1,7 +1,6 @@
 """The page of a run's cases. Unlike the other pages, it shows customers' rows."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -18,7 +17,7 @@ from fraudjob.times import local_time
 
 MOST_CASES = 5000
 _MOST_ROWS = 25  # of one case
-_MOST_MARKS = 60  # on one timeline
+_MOST_MARKS, _MOST_LATER = 60, 5  # on one timeline; of those, after the case
 _MOST_TIMELINES, _MOST_LINKS, _MOST_LINKED_CASES, _MOST_LATEST = 3, 4, 5, 3
 _WIDTH, _HEIGHT = 600, 40
 _VALUE, _AMOUNT, _END, _AT, _OWN = "__value", "__amount", "__end", "__at", "__own"
@@ -74,13 +73,11 @@ def _add(found: _ByCase, rows: pl.DataFrame, key: str) -> None:
 def _cases(rows: pl.DataFrame, sheet: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """Return each case's totals and subject, and its rows with the highest scores."""
     entities = settings.columns.entities
-    own = {name: pl.col(name) if name in sheet else pl.lit(None) for name in ("decision", "rule")}
-    issued = sheet.select(
-        ROW,
-        pl.struct("score", "source_file", "source_row", **own, reasons=_present(REASONS)).alias(
-            _OWN
-        ),
-    )
+    # Rows that 0.1.0 scored, and did not get to report, have no decision or rule.
+    decided = [pl.lit(None, pl.String).alias(n) for n in ("decision", "rule") if n not in sheet]
+    reasons = pl.concat_list(pl.col(REASONS).cast(pl.String)).list.drop_nulls()
+    told = pl.struct("score", "source_file", "source_row", "decision", "rule", reasons=reasons)
+    issued = sheet.with_columns(decided).select(ROW, told.alias(_OWN))
     line = pl.struct(
         pl.col(_OWN).struct.unnest(),
         id=ID,
@@ -117,10 +114,6 @@ def _cases(rows: pl.DataFrame, sheet: pl.DataFrame, settings: Settings) -> pl.Da
     return cases.with_columns(subject=subject, number=CASE).drop("^(value|rows) .+$")
 
 
-def _present(names: Sequence[str]) -> pl.Expr:
-    return pl.concat_list(pl.col(names).cast(pl.String)).list.drop_nulls()
-
-
 def _commonest(key: str) -> pl.Expr:
     """Aggregate to a key's most frequent value; of several, the first."""
     values = pl.col(key).drop_nulls()
@@ -133,8 +126,9 @@ def _timelines(
     rows: pl.DataFrame, past: pl.DataFrame, key: str, period: timedelta, timezone: str
 ) -> pl.DataFrame:
     """Return, for each case, the figures and the marks of its commonest value of a key."""
-    lanes = rows.group_by(CASE).agg(_commonest(key).alias(_VALUE), pl.max(TIME).alias(_END))
-    lanes = lanes.drop_nulls().with_columns(pl.col(_END) + timedelta(days=1))
+    chosen = rows.group_by(CASE).agg(_commonest(key).alias(_VALUE))
+    lanes = rows.select(CASE, TIME, pl.col(key).alias(_VALUE)).join(chosen, [CASE, _VALUE])
+    lanes = lanes.group_by(CASE, _VALUE).agg(pl.max(TIME).alias(_END))
     past = past.filter(pl.col(_VALUE).is_in(lanes[_VALUE].implode())).sort(TIME, ROW)
     past = past.with_row_index(_AT).with_columns(pl.int_range(pl.len()).over(_VALUE).alias("nth"))
     # Only the latest rows are joined, since a busy merchant may be in thousands of cases.
@@ -145,13 +139,13 @@ def _timelines(
         by=_VALUE,
         check_sortedness=False,
     )
-    last = pl.col("nth")
+    last = pl.col("nth") + _MOST_LATER
     marks = (
         ends.drop_nulls()
         .select(CASE, _VALUE, _END, nth=pl.int_ranges((last - _MOST_MARKS + 1).clip(0), last + 1))
         .explode("nth")
         .join(past, [_VALUE, "nth"])
-        .filter(pl.col(TIME) >= pl.col(_END) - period)
+        .filter(pl.col(TIME).is_between(pl.col(_END) - period, pl.col(_END) + timedelta(days=1)))
         .join(rows.select(ROW, CASE, pl.lit(True).alias(_OWN)), [ROW, CASE], "left")
         .sort(CASE, _AT)
     )
@@ -173,7 +167,7 @@ def _timelines(
             value=pl.first(_VALUE),
             start=pl.first("local"),
             end=pl.last("local"),
-            cut=pl.len() == _MOST_MARKS,
+            cut=(pl.min("nth") > 0) & (pl.len() >= _MOST_MARKS - _MOST_LATER),
             others=(~own).sum(),
             usual=pl.col(_AMOUNT).filter(~own).median(),
             positives=(positive & ~own).sum(),

@@ -222,6 +222,11 @@ class Files:
 class Runs:
     _db: Connection
 
+    def get(self, number: int) -> RunRecord:
+        """Return the run with this number."""
+        found = self._db.execute("SELECT record FROM runs WHERE number = ?", [number])
+        return RunRecord.model_validate_json(found.fetchone()[0])
+
     def latest(self, count: int = -1) -> list[RunRecord]:
         """Return all runs, or the last `count`, latest first."""
         found = self._db.execute("SELECT record FROM runs ORDER BY number DESC LIMIT ?", [count])

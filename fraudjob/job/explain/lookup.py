@@ -13,9 +13,7 @@ from fraudjob.store import parts
 from fraudjob.store.damage import files_with_rows
 from fraudjob.store.records.files import FileRecord
 
-_NOT_STORED = (
-    "Rejected rows are not stored, nor those of files that are refused or unread."
-)
+_NOT_STORED = "Rejected rows are not stored, nor those of files that are refused or unread."
 
 
 def find_row(data: Dataset, row_id: str, name: str | None) -> tuple[FileRecord, pl.DataFrame]:

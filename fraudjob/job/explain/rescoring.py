@@ -63,8 +63,12 @@ def _decide_as_then(data: Dataset, row: pl.DataFrame, scoring: Scoring) -> Decid
     store, model, run = data.store, data.model(scoring.model), _run_number(scoring)
     files, time = store.files.all(), row[TIME].item() if TIME in row else None
     known = _files_known_to(files, run)
+    then = Dataset(store, data.settings_as_written)
+    if (entry := store.runs.get(run).entry) and entry.clock:
+        then.as_of = data.settings.utc(entry.clock)  # which --as-of may have set back
+    if len(known) == len(files) and then.clock == data.clock:
+        then = data  # to load the history only once
     with store.files.limited_to(known):
-        then = data if len(known) == len(files) else Dataset(store, data.settings_as_written)
         history = scoring_history(then, model.spec, time, save=False)
     policy = Policy(model.spec.threshold, model.spec.bands, data.settings.traits)
     rest = (data.settings, policy, Rulebook(), history)

@@ -147,6 +147,7 @@ def test_only_pages_are_served_and_only_with_the_password(served, run):
         assert page.headers["Content-Security-Policy"].startswith("sandbox;")
     (served.cards / folder / "card.html").symlink_to("queue.csv")
     others = [summary["queue"]["path"], summary["email"], f"{folder}/card.html", "fraudjob.toml"]
+    others.append(summary["queue"]["cases_path"])
     others += [file["scores"] for file in summary["files"] if file["scores"]]
     for name in [*others, "state/prefect/login", f"out/%2e%2e/{summary['report']}"]:
         assert get(served, root + name, auth=login).status_code == 404

@@ -59,7 +59,7 @@ def test_new_columns_follow_the_old_ones(card_job, card_rows):
     send(card_job, "45.csv", new_day(card_rows, 45))
     queue = pl.read_csv(card_job / run(card_job).queue.path)
     assert jobs.scores(card_job).columns[-4:] == ["model", "source_row", "decision", "rule"]
-    assert queue.columns[-4:] == ["source_row", "source_file", "decision", "rule"]
+    assert queue.columns[-9:-5] == ["source_row", "source_file", "decision", "rule"]
 
 
 @pytest.mark.parametrize("by", ["score", "expected_loss"])

@@ -1,0 +1,89 @@
+import re
+
+import polars as pl
+import pytest
+
+import jobs
+from fraudjob.columns import ATTACK
+from fraudjob.report import cases_page
+from fraudjob.store import parts
+from jobs import CARDS, LOANS, configure, new_day, run, send
+
+ALL_LARGE = [{"name": "large", "when": "amount > 100", "action": "review"}]
+
+
+def outputs(job):
+    queue = run(job).queue
+    rows = pl.read_csv(job / queue.path, infer_schema=False)
+    return queue, rows, (job / queue.cases_path).read_text()
+
+
+def test_the_queue_gains_what_an_analyst_needs(card_job, card_rows):
+    day = new_day(card_rows, 45)
+    send(configure(card_job, CARDS, rules=ALL_LARGE), "day.csv", day)
+    queue, rows, page = outputs(card_job)
+    gained = ["customer_id", "terminal_id", "amount", "case", "verdict"]
+    assert rows.columns[-9:] == ["source_row", "source_file", "decision", "rule", *gained]
+    assert rows["score"].cast(float).is_sorted(descending=True) and rows["verdict"].is_null().all()
+    source = day[rows["source_row"].cast(int) - 2]
+    for name in ("payment_id", "customer_id", "terminal_id", "amount"):
+        assert rows[name].to_list() == source[name].cast(pl.String).to_list()
+    assert rows.group_by("customer_id").agg(pl.col("case").n_unique())["case"].max() == 1
+    losses = rows.group_by(pl.col("case").cast(int)).agg(pl.col("expected_loss").cast(float).sum())
+    assert losses.sort("case")["expected_loss"].round(4).is_sorted(descending=True)
+    assert queue.flagged > queue.cases == losses.height == page.count("<details")
+    assert all(f"<b>{each}</b>" in page for each in rows["payment_id"])
+    assert "Rule: large" in page and "<svg" in page and "<script" not in page
+
+
+def test_rows_of_one_attack_are_one_case(card_job, card_rows, monkeypatch):
+    read, attack = parts.read_flagged, pl.when(pl.int_range(pl.len()) < 5).then(3).alias(ATTACK)
+    monkeypatch.setattr(parts, "read_flagged", lambda *place: read(*place).with_columns(attack))
+    send(configure(card_job, CARDS, rules=ALL_LARGE), "day.csv", new_day(card_rows, 45))
+    _, rows, page = outputs(card_job)
+    first = rows.sort(pl.col("source_row").cast(int)).head(5)
+    assert first["case"].n_unique() == 1 < first["customer_id"].n_unique()
+    assert ATTACK not in rows.columns and page.count(">Attack<") == 1
+
+
+def test_users_text_stays_text_and_their_columns_keep_apart_from_ours(tmp_path, card_rows):
+    rows = card_rows.with_columns(
+        customer_id=pl.format("=<i>{}", "customer_id"), case=pl.lit("own")
+    ).rename({"terminal_id": "verdict"})
+    columns = {"entities": ["customer_id", "verdict"], "keep": ["case", "amount"]}
+    send(configure(tmp_path, CARDS, columns=columns), "all.csv", jobs.days_of(rows, 0, 44))
+    _, queue, page = outputs(tmp_path)
+    assert queue.columns[2:4] == ["input_case", "amount"]
+    assert queue.columns[-4:] == ["customer_id", "input_verdict", "case", "verdict"]
+    assert queue["customer_id"].str.starts_with("'=").all()
+    assert "=&lt;i&gt;" in page and "=<i>" not in page
+
+
+@pytest.mark.parametrize("columns", [{"entities": ["lender_id"]}, {"id": None, "amount": None}])
+def test_loans_have_a_case_a_row(tmp_path, columns):
+    book = jobs.loan_book().with_columns(lender_id=pl.int_range(pl.len()) % 50)
+    send(configure(tmp_path, LOANS, columns=columns), "book.csv", book.head(-200))
+    run(tmp_path)
+    send(tmp_path, "new.csv", book.tail(200).drop("status"))
+    queue, rows, page = outputs(tmp_path)
+    assert queue.cases == queue.flagged == rows["case"].n_unique() == page.count("<details") > 0
+    by = "expected_loss" if "entities" in columns else "score"
+    assert rows.sort(pl.col("case").cast(int))[by].cast(float).is_sorted(descending=True)
+
+
+def test_a_day_with_nothing_flagged(card_job, card_rows):
+    allowed = [{"name": "all", "when": "score >= 0", "action": "allow"}]
+    send(configure(card_job, CARDS, rules=allowed), "day.csv", new_day(card_rows, 45))
+    queue, rows, page = outputs(card_job)
+    assert (queue.cases, rows.height, rows.columns[-1]) == (0, 0, "verdict") and "No cases" in page
+
+
+def test_a_page_that_is_cut_says_so_and_links_only_to_its_own_cases(
+    card_job, card_rows, monkeypatch
+):
+    monkeypatch.setattr(cases_page, "MOST_CASES", 60)
+    send(configure(card_job, CARDS, rules=ALL_LARGE), "days.csv", jobs.days_of(card_rows, 45, 52))
+    queue, _, page = outputs(card_job)
+    assert queue.cases > 60 == page.count("<details") and "first 60 cases" in page
+    targets = set(re.findall(r'href="#([\w-]+)"', page))
+    assert targets and targets <= set(re.findall(r'id="([\w-]+)"', page))
