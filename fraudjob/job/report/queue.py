@@ -15,6 +15,7 @@ from fraudjob.job.recent_rows import RECENT, recent_rows
 from fraudjob.job.score.scorer import ADDED
 from fraudjob.policy.cases import group_into_cases, one_case_a_row
 from fraudjob.policy.decision import PRIORITY
+from fraudjob.privacy import mask
 from fraudjob.report.cases_page import render_cases
 from fraudjob.settings import Settings
 from fraudjob.store import parts
@@ -87,6 +88,8 @@ def _for_analysts(sheet: pl.DataFrame, rows: pl.DataFrame, settings: Settings) -
     roles, added = settings.columns, pl.selectors.by_name(ADDED, require_all=False)
     sheet = sheet.select(~added, added).drop(pl.selectors.starts_with(OWN_PREFIX))
     sheet = sheet.rename({name: f"input_{name}" for name in _FOR_ANALYSTS}, strict=False)
+    if settings.email.attach_queue:  # no card number or address goes by mail unless it is in `keep`
+        rows = rows.with_columns(pl.col(roles.entities).map_elements(mask, pl.String))
     taken = {*sheet.columns, *_FOR_ANALYSTS}
     more = [name for name in (*roles.entities, roles.amount) if name and name not in roles.keep]
     return sheet.with_columns(

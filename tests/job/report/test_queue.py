@@ -87,3 +87,12 @@ def test_a_page_that_is_cut_says_so_and_links_only_to_its_own_cases(
     assert queue.cases > 60 == page.count("<details") and "first 60 cases" in page
     targets = set(re.findall(r'href="#([\w-]+)"', page))
     assert targets and targets <= set(re.findall(r'id="([\w-]+)"', page))
+
+
+def test_a_queue_that_is_mailed_gains_no_card_numbers(card_job, card_rows):
+    card, first = "4111111111111111", pl.int_range(pl.len()) == 0
+    day = new_day(card_rows, 45).sort("amount", descending=True)
+    day = day.with_columns(customer_id=pl.when(first).then(pl.lit(card)).otherwise("customer_id"))
+    send(configure(card_job, CARDS, rules=ALL_LARGE, email={"attach_queue": True}), "day.csv", day)
+    _, rows, page = outputs(card_job)
+    assert rows.filter(source_row="2")["customer_id"].item() == "[card number]" and card in page
