@@ -1,7 +1,7 @@
 """The ledger's tables, each behind typed methods."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -188,6 +188,19 @@ class Files:
         finally:
             self._db.execute(query, [-1, file.number])
 
+    @contextmanager
+    def limited_to(self, numbers: Iterable[int]) -> Iterator[None]:
+        """Hide all other files from this reader's queries, to see the job as it once was."""
+        # A temporary view belongs to the connection, and is found before the table of that name.
+        self._db.execute(
+            "CREATE TEMP VIEW files AS SELECT * FROM main.files "
+            f"WHERE number IN ({','.join(map(str, numbers))})"
+        )
+        try:
+            yield
+        finally:
+            self._db.execute("DROP VIEW temp.files")
+
     def take_crashers(self, crashes: int) -> list[FileRecord]:
         """Return the unfinished files with that many crashes, and reset their counters."""
         where = "state IN ('new', 'pending') AND crashes >= ?"
@@ -208,6 +221,11 @@ class Files:
 @dataclass(frozen=True)
 class Runs:
     _db: Connection
+
+    def get(self, number: int) -> RunRecord:
+        """Return the run with this number."""
+        found = self._db.execute("SELECT record FROM runs WHERE number = ?", [number])
+        return RunRecord.model_validate_json(found.fetchone()[0])
 
     def latest(self, count: int = -1) -> list[RunRecord]:
         """Return all runs, or the last `count`, latest first."""
