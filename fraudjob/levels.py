@@ -16,11 +16,6 @@ _FEW_LEVELS, _MANY_LEVELS = 12, 60
 _JUDGED_ROWS = 50_000  # a sample can only understate how widely a level is shared
 
 
-def stands_for_people(name: str) -> bool:
-    """Return whether an entity of this name has one value for each customer, or for their card."""
-    return bool(_PEOPLE.search(_letters(name)))
-
-
 def could_be_people(levels: Collection[str]) -> bool:
     """Return whether a column's levels could be people, going by their number and form alone.
 

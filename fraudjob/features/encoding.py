@@ -63,7 +63,7 @@ def fit_encode(
             # A training row does not count itself, as a scored row cannot.
             table, own, unseen = count * 1e6 / len(y), (count[codes] - 1) * 1e6 / len(y), 0.0
         else:
-            positives = np.bincount(codes, y)
+            positives = np.bincount(codes, y).astype(np.float64)
             shrink = _shrinkage(positives, count)
             table, unseen = (positives + shrink * prior) / (count + shrink), prior
             own = table[codes]

@@ -10,7 +10,7 @@ from datetime import timedelta
 import polars as pl
 
 from fraudjob.columns import ATTACK, CASE, FLAG, ROW, TIME
-from fraudjob.levels import stands_for_people
+from fraudjob.personal import stands_for_people
 from fraudjob.policy.decision import PRIORITY
 
 SHARED = "__shared"  # String: the entity whose value the case's rows share, if they share one
