@@ -20,6 +20,7 @@ from fraudjob.intake.dates import read_dates
 from fraudjob.intake.numbers import are_clean_floats, read_numbers
 from fraudjob.intake.schema import name_key
 from fraudjob.intake.table import MAX_CELL, Chunk, LocatedRefusal
+from fraudjob.labels.lateness import NO_WORDS, with_days
 from fraudjob.settings import Settings, status_text
 from fraudjob.store.records.schema import Field, Schema
 
@@ -103,6 +104,9 @@ def convert(chunk: Chunk, fields: Schema, settings: Settings, labels: bool, lega
         if columns.event_log and not labels:
             positive = rows[STATUS].is_in(settings.labels.positive).fill_null(False)
             rows[STATUS] = rows[STATUS].set(~positive, "0")
+    if (name := settings.labels.days_past_due) and name in cells.columns:
+        words = rows[STATUS] if columns.label != name and columns.label in cells.columns else None
+        rows[STATUS], unreadable[name] = _with_lateness(words, cells[name])
     if (reported := settings.labels.reported) and (not labels or reported in fields):
         rows[REPORTED] = rows[TIME] if reported == time and TIME in rows else past_times(reported)
     if not labels:
@@ -136,6 +140,21 @@ def convert(chunk: Chunk, fields: Schema, settings: Settings, labels: bool, lega
     frame = pl.DataFrame(rows)
     rejects = pl.concat([chunk.rejects, *faulty]).sort("line")
     return Typed(frame if accepted.all() else frame.filter(accepted), rejects, counts, infinite)
+
+
+def _with_lateness(words: pl.Series | None, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Return the statuses with their days past due, and a mask of the cells that gave no days.
+
+    A bucket such as "30-59" or "90+" counts by its lower end. A loan whose days cannot be read
+    may be late, so it has no status.
+    """
+    text = statuses(cells).str.replace_all(r"[,. ']([0-9]{3})\b", "$1")
+    days = text.str.extract(r"^[>= ]*(-?[0-9]{1,6})\b").cast(pl.Int32)
+    days = days.set((text == "current").fill_null(False), 0)
+    failed = text.is_not_null() & days.is_null()
+    if words is None:
+        words = pl.select(pl.when(days.is_not_null()).then(pl.lit(NO_WORDS))).to_series()
+    return with_days(words.set(failed, None), days), failed
 
 
 def _read_column(cells: pl.Series, field: Field, settings: Settings) -> tuple[pl.Series, pl.Series]:

@@ -33,7 +33,7 @@ def status_column(parts: Iterable[pl.DataFrame]) -> str | None:
 def check_list(table: Table, settings: Settings) -> None:
     """Refuse a label file that lacks the label column but has outcomes in another column."""
     columns = settings.columns
-    if columns.label in table.names:
+    if columns.label in table.names or settings.labels.days_past_due in table.names:
         return
     known = {columns.id, columns.time, settings.labels.reported, *columns.ignore}
     others = [name for name in table.names if name not in known]

@@ -133,6 +133,7 @@ def _chunks(table: Table, fields: Schema, settings: Settings) -> Iterator[Chunk]
     """Read the typed columns and those with a role, in chunks of at most BATCH_ROWS rows."""
     roles = settings.columns
     verbatim = {roles.id, roles.time, roles.label, roles.declined, roles.currency, *roles.keep}
+    verbatim.add(settings.labels.days_past_due)
     floats = {n for n, field in fields.items() if field.type == "number" and field.decimal != ","}
     wanted = [name for name in table.names if name in fields or name in verbatim]
     chunks = table.chunks(wanted, floats=floats - verbatim)
@@ -185,5 +186,5 @@ def _columns_to_type(
     given |= {columns.amount: "number", columns.weight: "number"}
     features = set(names if columns.features is None else columns.features) - set(columns.ignore)
     features.update(always_read(settings))
-    features -= {columns.id, columns.label, columns.declined}
+    features -= {columns.id, columns.label, columns.declined, settings.labels.days_past_due}
     return {name: given.get(name) for name in names if name in features} | dated

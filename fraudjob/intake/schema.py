@@ -95,6 +95,7 @@ def known_names(names: Iterable[str], settings: Settings) -> Spellings:
     """Return the spellings of `names` and of every column in the settings. `names` win."""
     columns = settings.columns
     named = [columns.id, columns.time, columns.label, settings.labels.reported, columns.declined]
+    named += [settings.labels.days_past_due]
     named += [*always_read(settings), *(columns.features or ()), *columns.keep]
     named += [*columns.ignore, *columns.trust, *columns.types, *columns.formats]
     named += [*columns.missing, columns.currency, *(columns.time or "").split(JOINT)]
@@ -123,7 +124,7 @@ def respell(settings: Settings, names: Iterable[str]) -> Settings:
     derived = [section(each, "columns") for each in settings.features.derived]
     return settings.replace(
         columns=section(settings.columns, *type(settings.columns).model_fields),
-        labels=section(settings.labels, "reported"),
+        labels=section(settings.labels, "reported", "days_past_due"),
         features={"derived": derived},
         training=section(settings.training, "monotone"),
         scores=section(settings.scores, "wording"),

@@ -15,9 +15,10 @@ from fraudjob.features.related.table import Tables
 from fraudjob.job.context import wall_clock
 from fraudjob.job.tables.loading import load_tables, lost_table_column
 from fraudjob.kinds import JobKind
+from fraudjob.labels.definition import definition_of_bad, horizon_end
 from fraudjob.labels.maturity import Labelled, resolve_labels
 from fraudjob.labels.meanings import Meaning, meanings
-from fraudjob.labels.sources import UNREAD, label_files
+from fraudjob.labels.sources import UNREAD, frozen_exports, label_files
 from fraudjob.levels import LevelNamer
 from fraudjob.model.model import Model
 from fraudjob.settings import Settings
@@ -144,10 +145,14 @@ class Dataset:
 
     def meanings(self, *more: FileRecord) -> dict[str, Meaning]:
         """Return what each label value in the history, and in these files, means."""
-        counts = Counter[str]()
-        for file in [*self.store.files.history(), *more]:
-            counts.update(file.contents.statuses)
-        return meanings(counts, self.settings.labels)
+        return meanings(_status_counts([*self.store.files.history(), *more]), self.settings.labels)
+
+    @property
+    def definition(self) -> str:
+        """Which rows count as positive and which as negative, in words."""
+        history = self.store.files.history()
+        listed = any(file.contents.listed for file in history)
+        return definition_of_bad(self.settings, _status_counts(history), listed=listed)
 
     def labelled(self, since: datetime | None = None) -> Labelled:
         """Return the labels and role columns of all rows from `since` on, and of some before."""
@@ -180,24 +185,38 @@ class Dataset:
         rows = rows.with_columns(
             _of_file(order, pl.Int64()).alias(c.ORDER), _of_file(arrived, STAMP).alias(c.ARRIVED)
         )
-        if settings.labels.horizon:
-            rows = rows.with_columns(self._last_seen(history).alias(c.SEEN))
+        if settings.labels.horizon or settings.traits.by_vintage:
+            rows = self._with_exports(rows, history, settings)
         found, unread = self.meanings(), self.store.files.in_state("new", *UNREAD)
         sources = label_files([*history, *unread], found, settings)
         came = self.store.files.names("labels")
         return resolve_labels(rows.collect(), updates, sources, came, found, settings, self.clock)
 
-    def _last_seen(self, history: Sequence[FileRecord]) -> pl.Expr:
-        """Return the date of the latest file of events that gave each row a status."""
+    def _with_exports(
+        self, rows: pl.LazyFrame, history: Sequence[FileRecord], settings: Settings
+    ) -> pl.LazyFrame:
+        """Add DATED, SEEN and PASSED, from the files of events that gave each row a status."""
         books = [file for file in history if file.role == "events" and file.contents.statuses]
-        dated = {file.number: file.place.dated for file in history}
-        seen = [pl.when(pl.col(c.STATUS).is_not_null()).then(_of_file(dated, STAMP))]
-        for file in (file for file in books if file.contents.repeated):
+        own = _of_file({file.number: file.place.dated for file in history}, STAMP)
+        seen: list[pl.Expr] = [pl.when(pl.col(c.STATUS).is_not_null()).then(own)]
+        frozen = frozen_exports(history, self.meanings())
+        for file in (file for file in books if file.contents.repeated and file not in frozen):
             # Format 1 did not record which rows a book repeated, and took it for all of them.
-            rows = self.store.confirmed_rows.get(file.number)
-            given = parts.within(rows) if rows else pl.col(c.ORDER) < file.place.order
+            ranges = self.store.confirmed_rows.get(file.number)
+            given = parts.within(ranges) if ranges else pl.col(c.ORDER) < file.place.order
             seen.append(pl.when(given).then(pl.lit(file.place.dated, STAMP)))
-        return pl.max_horizontal(seen)
+        if frozen:  # its new loans must not make the whole book look fresh
+            stale = parts.FILE_NUMBER.is_in([file.number for file in frozen])
+            seen[0] = pl.when(~stale).then(seen[0])
+        passed: pl.Expr = pl.lit(None, STAMP)
+        if settings.labels.horizon and settings.labels.stays_bad:
+            passed = pl.min_horizontal(
+                pl.when(each >= pl.col(c.PASSED)).then(each) for each in seen
+            )
+            rows = rows.with_columns(horizon_end(settings).alias(c.PASSED))
+        return rows.with_columns(
+            own.alias(c.DATED), pl.max_horizontal(seen).alias(c.SEEN), passed.alias(c.PASSED)
+        )
 
     def widen(self, rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         """Return the same rows in the same order, with more of their stored columns."""
@@ -243,6 +262,10 @@ def with_own_decisions(scores: pl.DataFrame, kind: JobKind) -> pl.DataFrame:
         (pl.coalesce(name, flag) if name in scores else flag).alias(name)
         for name, flag in own.items()
     )
+
+
+def _status_counts(files: Sequence[FileRecord]) -> Counter[str]:
+    return sum((Counter(file.contents.statuses) for file in files), Counter[str]())
 
 
 def _of_file(values: Mapping[int, object], dtype: pl.DataType) -> pl.Expr:

@@ -13,6 +13,7 @@ from fraudjob.errors import UsageError
 from fraudjob.intake import find_name
 from fraudjob.job.context import open_job
 from fraudjob.job.dataset import Dataset, stored_types
+from fraudjob.labels.lateness import DAYS, WORDS
 from fraudjob.settings import Settings
 from fraudjob.store import parts, related_rows
 from fraudjob.store.folder import StateFolder
@@ -110,6 +111,10 @@ def _as_delivered(rows: pl.DataFrame, settings: Settings, days: list[date]) -> p
     rows = rows.with_columns(pl.Series(_DUE, [*days, None]).gather(turn))
     names = {ID: roles.id, TIME: roles.time, STATUS: roles.label, DECLINED: roles.declined}
     names[REPORTED] = settings.labels.reported
+    if (late := settings.labels.days_past_due) and STATUS in rows:
+        days_late = pl.when(pl.col(STATUS).is_not_null()).then(DAYS.fill_null(0))
+        rows = rows.with_columns(days_late.alias(late), WORDS.alias(STATUS))
+        names[STATUS] = None if roles.label == late else roles.label
     rows = rows.drop([own for own, name in names.items() if not name], strict=False)
     rows = rows.rename({own: name for own, name in names.items() if name}, strict=False)
     return rows.with_columns(pl.col(pl.Datetime).dt.replace_time_zone("UTC"))

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from itertools import takewhile
 
-import numpy as np
 import polars as pl
 
 from fraudjob.columns import (
     ARRIVED,
+    BAD_AT,
+    DATED,
     DECLINED,
     ID,
     LABEL,
     ORDER,
+    PASSED,
     REPORTED,
     ROW,
     SEEN,
@@ -21,21 +23,23 @@ from fraudjob.columns import (
     SINCE,
     STATUS,
     TIME,
+    UNDATED,
     UNTIL,
 )
-from fraudjob.labels.meanings import Meaning
-from fraudjob.labels.reach import Reach, find_reach, quiet_runs
+from fraudjob.labels.definition import horizon_end
+from fraudjob.labels.loan_history import OUTSIDE, VALUE, apply_history, followed_loans
+from fraudjob.labels.meanings import INDETERMINATE, OPEN, Meaning, status_value
+from fraudjob.labels.reach import Reach, find_reach, lost_periods
 from fraudjob.labels.sources import LabelFile
 from fraudjob.settings import Settings
 from fraudjob.times import STAMP, local_time
 
 CLOSED_SHARE = 0.95  # of a vintage, before any of its loans is used
-_VALUE, _DATED, _RANK, _OPEN = "__value", "__dated", "__rank", -1
+_VALUE, _RANK = VALUE, "__rank"
 _OWN, _COVERED = "__own", "__covered"  # the row's own value; whether its label can be used
 _MOST_OVERRULED = 0.1  # of the positives
 _MOST_ALWAYS_BLANK = 0.2
 _ACCEPTED = ~pl.col(DECLINED).fill_null(False)  # a declined row has no outcome to learn from
-_CODES = {"positive": 1, "negative": 0, "open": _OPEN, "unknown": -2}
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Labelled:
     reach: Reach | None  # of the lists of positives
     statuses_to: datetime | None  # with a horizon: the date of the latest statuses of open loans
     unknown: int  # rows that are old enough, within reach of any list, and have no LABEL
+    indeterminate: int  # more such rows, which the definition of bad leaves out
+    loans: pl.DataFrame | None  # see `followed_loans`
     lost_periods: list[tuple[date, date]]
     open_vintages: int  # rows that wait for the rest of their vintage
 
@@ -68,12 +74,12 @@ def resolve_labels(
     `names` are those of all the label files that have come.
     """
     timed = bool(settings.columns.time) and clock is not None
-    codes = {status: _CODES[meaning] for status, meaning in meanings.items()}
-    value = pl.col(STATUS).replace_strict(codes, default=_CODES["unknown"], return_dtype=pl.Int8)
+    value = status_value(meanings, settings.labels)
     since = known_since(settings)
     inline = pl.col(STATUS).is_not_null()
+    as_given = rows
     # An outcome that is dated after the clock was still open then.
-    own = pl.when(pl.col(REPORTED) > clock).then(_OPEN).otherwise(value) if timed else value
+    own = pl.when(pl.col(REPORTED) > clock).then(OPEN).otherwise(value) if timed else value
     rows = rows.with_columns(
         pl.when(inline).then(own).cast(pl.Int8).alias(_VALUE),
         pl.when(inline).then(since).alias(SETTLED),
@@ -93,6 +99,11 @@ def resolve_labels(
             pl.when(pl.col(STATUS).is_null()).then(1).otherwise(value).cast(pl.Int8).alias(_VALUE)
         )
         rows, positive_intervals = _apply_updates(rows, positive_intervals, later, since)
+    if timed and settings.traits.by_vintage:
+        statuses = _all_statuses(as_given, later, value, since, clock)
+        rows, positive_intervals = apply_history(
+            rows, positive_intervals, statuses, meanings, settings
+        )
     lists = [each.order for each in label_files if each.kind == "list"]
     reach = None
     if later is not None and lists:
@@ -100,7 +111,7 @@ def resolve_labels(
         if settings.columns.time:
             reach = find_reach(listed, label_files, names, settings)
         rows = _mark_unlisted_negative(rows, listed, label_files, reach, settings)
-    if settings.labels.horizon:
+    if SEEN in rows:
         rows = rows.with_columns(pl.max_horizontal(SEEN, pl.lit(_statuses_to(label_files), STAMP)))
     return _keep_mature_labels(rows, positive_intervals, reach, settings, clock if timed else None)
 
@@ -129,7 +140,7 @@ def _join_updates(
             for each in label_files
             if each.kind != "unread"
         ],
-        schema={ORDER: pl.Int64, _RANK: pl.Int64, ARRIVED: STAMP, _DATED: STAMP},
+        schema={ORDER: pl.Int64, _RANK: pl.Int64, ARRIVED: STAMP, DATED: STAMP},
         orient="row",
     )
     events = rows.select(ID, ROW, TIME, pl.col(ORDER).alias("event_order"))
@@ -144,16 +155,16 @@ def _apply_updates(
     names = [ROW, ORDER, TIME, REPORTED, ARRIVED, _VALUE]
     # A row's own open status is its starting state, so any later label outranks it.
     own = rows.filter(touched & pl.col(_VALUE).is_not_null()).select(names)
-    own = own.with_columns(pl.when(pl.col(_VALUE) != _OPEN).then(REPORTED))
+    own = own.with_columns(pl.when(pl.col(_VALUE) != OPEN).then(REPORTED))
     # A label with no date of its own never outranks a dated one that came after it.
     undated = pl.min_horizontal(
-        _DATED, pl.col(REPORTED).fill_null(datetime.max).cum_min(reverse=True).over(ROW)
+        DATED, pl.col(REPORTED).fill_null(datetime.max).cum_min(reverse=True).over(ROW)
     )
     timeline = (
-        pl.concat([own, later.select(*names, _DATED, _RANK)], how="diagonal")
+        pl.concat([own, later.select(*names, DATED, _RANK)], how="diagonal")
         .sort(ROW, _RANK, maintain_order=True)
-        .with_columns(pl.when(pl.col(_DATED).is_not_null()).then(undated).alias(_DATED))
-        .sort(ROW, pl.coalesce(REPORTED, _DATED), maintain_order=True)
+        .with_columns(pl.when(pl.col(DATED).is_not_null()).then(undated).alias(DATED))
+        .sort(ROW, pl.coalesce(REPORTED, DATED), maintain_order=True)
         .with_columns(since.alias(SINCE))
         .with_columns(pl.col(SINCE).cum_min(reverse=True).shift(-1).over(ROW).alias(UNTIL))
     )
@@ -166,6 +177,22 @@ def _apply_updates(
     )
     rows = rows.update(last, on=ROW, include_nulls=True, maintain_order="left")
     return rows, pl.concat([positive_intervals.filter(~touched), positive])
+
+
+def _all_statuses(
+    rows: pl.DataFrame,
+    later: pl.DataFrame | None,
+    value: pl.Expr,
+    since: pl.Expr,
+    clock: datetime | None,
+) -> pl.DataFrame:
+    """Return each status that a loan has had by `clock`, its own first."""
+    names = [pl.col(ROW, TIME, STATUS, REPORTED, DATED), since.alias(SINCE)]
+    own = rows.filter(pl.col(STATUS).is_not_null(), (pl.col(REPORTED) <= clock).fill_null(True))
+    found = [own.select(*names, value.alias(_VALUE))]
+    if later is not None:
+        found.append(later.sort(_RANK, maintain_order=True).select(*names, _VALUE))
+    return pl.concat(found).join(rows.select(ROW, PASSED), ROW, maintain_order="left")
 
 
 def _statuses_to(label_files: Sequence[LabelFile]) -> datetime | None:
@@ -225,8 +252,11 @@ def _keep_mature_labels(
         mature_to = clock - settings.maturity
         usable = (pl.col(TIME) <= mature_to) & (pl.col(_COVERED) if reach else True)
         if horizon := settings.labels.horizon:
-            due, still_open = pl.col(TIME) + horizon, pl.col(_VALUE) == _OPEN
-            good = (still_open & (pl.col(SEEN) >= due)) | (pl.col(REPORTED) > due)
+            due, still_open = horizon_end(settings), pl.col(_VALUE) == OPEN
+            outside = pl.col(REPORTED) > due
+            outside = pl.coalesce(OUTSIDE, outside) if OUTSIDE in rows else outside
+            good = (still_open & (pl.col(SEEN) >= due)) | outside
+            usable &= due <= clock
             label = pl.when(good & _ACCEPTED).then(0).otherwise(label)
             if statuses_to := rows.select(pl.col(SEEN).filter(still_open).max()).item():
                 # Among younger loans only those that closed early are known, and are not typical.
@@ -235,16 +265,33 @@ def _keep_mature_labels(
         if settings.traits.by_vintage and not horizon:
             rows, waiting = _closed_vintages(rows, settings, listed=reach is not None)
         if reach or not settings.traits.by_vintage:
-            lost = _lost_periods(rows, settings, listed=reach is not None)
+            lost = lost_periods(rows, settings, listed=reach is not None)
         for first, last in lost:
             inside = local_time(settings.timezone).dt.date().is_between(first, last)
             rows = rows.with_columns(pl.when(~inside).then(LABEL).alias(LABEL))
     if not settings.maturity:  # then the newest rows are not missing a label, but waiting for one
         place = pl.col(ORDER if clock is None else TIME)
         usable &= place <= place.filter(pl.col(LABEL).is_not_null()).max()
-    unknown = rows.select((usable & pl.col(LABEL).is_null()).sum()).item()
+    unlabelled, in_doubt = (
+        usable & pl.col(LABEL).is_null(),
+        pl.col(_VALUE).eq_missing(INDETERMINATE),
+    )
+    counts = rows.select(a=(unlabelled & ~in_doubt).sum(), b=(unlabelled & in_doubt).sum()).row(0)
+    loans = followed_loans(rows.filter(_ACCEPTED), reach, settings) if BAD_AT in rows else None
     rows = rows.drop(_VALUE, _OWN, _COVERED, SEEN, STATUS, REPORTED, ARRIVED, strict=False)
-    return Labelled(rows, positive_intervals, mature_to, reach, statuses_to, unknown, lost, waiting)
+    rows = rows.drop(DATED, PASSED, BAD_AT, UNDATED, OUTSIDE, strict=False)
+    return Labelled(
+        rows,
+        positive_intervals,
+        mature_to,
+        reach,
+        statuses_to,
+        counts[0],
+        counts[1],
+        loans,
+        lost,
+        waiting,
+    )
 
 
 def _closed_vintages(
@@ -261,7 +308,7 @@ def _closed_vintages(
     book = rows.select(
         vintage=local_time(settings.timezone).dt.truncate("1mo"),
         blank=pl.when(counted).then(~decided),
-        open=pl.when(counted).then((pl.col(_VALUE) == _OPEN).fill_null(True)),
+        open=pl.when(counted).then((pl.col(_VALUE) == OPEN).fill_null(True)),
     )
     # Labels that are missing even from the oldest loans are lost rather than still to come.
     oldest = pl.col("vintage").to_physical() <= pl.col("vintage").to_physical().quantile(0.25)
@@ -270,27 +317,3 @@ def _closed_vintages(
     closed = book.select(pl.col("open").mean().over("vintage") <= allowed).to_series()
     kept = rows.with_columns(pl.when(closed).then(LABEL).alias(LABEL))
     return kept, kept[LABEL].null_count() - rows[LABEL].null_count()
-
-
-def _lost_periods(
-    rows: pl.DataFrame, settings: Settings, *, listed: bool
-) -> list[tuple[date, date]]:
-    """Return the runs of days with so few positives that their labels must have been lost.
-
-    Less evidence is asked of lists, where a lost file leaves no trace, than of labels in the rows.
-    """
-    days = (
-        rows.lazy()
-        .filter(pl.col(LABEL).is_not_null())
-        .group_by(local_time(settings.timezone).dt.date().alias("day"))
-        .agg(pl.len(), found=pl.col(LABEL).cast(pl.Int64).sum())
-        .sort("day")
-        .collect()
-    )
-    size, found = days["len"].to_numpy(), days["found"].to_numpy()
-    if not found.any():
-        return []
-    # Without the worst days, so that a surge cannot make ordinary ones look empty.
-    calm = found / size <= np.quantile(found / size, 0.9)
-    days = days.with_columns(expected=pl.col("len") * found[calm].sum() / size[calm].sum())
-    return quiet_runs(days, 0.1, 12) if listed else quiet_runs(days, 0, 25)

@@ -1,17 +1,21 @@
-"""Map the values of a label column to positive, negative, open or unknown."""
+"""Map the values of a label column to positive, negative, open, indeterminate or unknown."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 import polars as pl
 
+from fraudjob.columns import STATUS
 from fraudjob.errors import UsageError
+from fraudjob.labels.lateness import DAYS, NO_WORDS, WORDS, days_in_words
 from fraudjob.levels import quote_values
 from fraudjob.settings import Labels, status_text
 
-Meaning = Literal["positive", "negative", "open", "unknown"]
+Meaning = Literal["positive", "negative", "open", "indeterminate", "unknown"]
+OPEN, INDETERMINATE, UNKNOWN = -1, -3, -2  # beside 1 and 0
+_CODES = dict(zip(get_args(Meaning), (1, 0, OPEN, INDETERMINATE, UNKNOWN), strict=True))
 
 SPELLINGS: dict[Meaning, set[str]] = {
     "positive": {"1", "true", "yes", "y", "t"},
@@ -57,6 +61,7 @@ def meanings(status_counts: Mapping[str, int], labels: Labels) -> dict[str, Mean
         "positive": labels.positive,
         "negative": labels.negative,
         "open": labels.open,
+        "indeterminate": labels.indeterminate,
     }
     given: dict[str, Meaning] = {}
     for meaning, statuses in lists.items():
@@ -64,6 +69,9 @@ def meanings(status_counts: Mapping[str, int], labels: Labels) -> dict[str, Mean
             if same.intersection(statuses):
                 given = dict.fromkeys(same, meaning) | given
         given |= dict.fromkeys(statuses, meaning)
+
+    given = meanings_by_lateness(status_counts, labels) | given
+    given |= {NO_WORDS: "open"} if labels.days_past_due and NO_WORDS not in given else {}
 
     found: dict[str, Meaning] = {}
     for status in status_counts:
@@ -80,6 +88,44 @@ def meanings(status_counts: Mapping[str, int], labels: Labels) -> dict[str, Mean
         if stray or "negative" not in found.values():
             found[commonest] = "negative"
     return found
+
+
+def meanings_by_lateness(statuses: Iterable[str], labels: Labels) -> dict[str, Meaning]:
+    """Return the meaning of each status that names its days past due, if lateness counts.
+
+    One that lies on both sides of the line, as "31-120 days" does of 90, is indeterminate.
+    """
+    if not (bad := labels.bad_from):
+        return {}
+    doubtful = labels.indeterminate_days or bad
+    return {
+        status: "positive" if least >= bad else "indeterminate" if most >= doubtful else "open"
+        for status, (least, most) in days_in_words(statuses).items()
+    }
+
+
+def status_value(meant: Mapping[str, Meaning], labels: Labels) -> pl.Expr:
+    """Return what each stored STATUS says: 1, 0, OPEN, INDETERMINATE or UNKNOWN."""
+    words = WORDS if labels.days_past_due else pl.col(STATUS)
+    codes = {status: _CODES[meaning] for status, meaning in meant.items()}
+    value = words.replace_strict(codes, default=UNKNOWN, return_dtype=pl.Int8)
+    if not labels.days_past_due:
+        return value
+    # The days tell what the words "31-120 days" cannot.
+    vague = [
+        each for each in meanings_by_lateness(meant, labels) if each not in labels.indeterminate
+    ]
+    exact = WORDS.is_in(vague) & DAYS.is_not_null() & (value == INDETERMINATE)
+    return (
+        pl.when((labels.bad_from <= DAYS) | (value == 1))
+        .then(1)
+        .when((labels.indeterminate_days or labels.bad_from) <= DAYS)
+        .then(INDETERMINATE)
+        .when(exact)
+        .then(OPEN)
+        .otherwise(value)
+        .cast(pl.Int8)
+    )
 
 
 def label_column(values: pl.Series, positive: Iterable[str] = ()) -> pl.Series:

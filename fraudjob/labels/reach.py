@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from fraudjob.columns import ORDER, REPORTED, TIME
+from fraudjob.columns import LABEL, ORDER, REPORTED, TIME
 from fraudjob.labels.sources import LabelFile, days_in_names
 from fraudjob.settings import Settings
 from fraudjob.times import local_time
@@ -148,3 +148,27 @@ def quiet_runs(
         if seen < due and evidence * math.log(spread) / (spread - 1) >= least_evidence:
             runs.append((days["day"][first], days["day"][stop - 1]))
     return runs
+
+
+def lost_periods(
+    rows: pl.DataFrame, settings: Settings, *, listed: bool
+) -> list[tuple[date, date]]:
+    """Return the runs of days with so few positives that their labels must have been lost.
+
+    Less evidence is asked of lists, where a lost file leaves no trace, than of labels in the rows.
+    """
+    days = (
+        rows.lazy()
+        .filter(pl.col(LABEL).is_not_null())
+        .group_by(local_time(settings.timezone).dt.date().alias("day"))
+        .agg(pl.len(), found=pl.col(LABEL).cast(pl.Int64).sum())
+        .sort("day")
+        .collect()
+    )
+    size, found = days["len"].to_numpy(), days["found"].to_numpy()
+    if not found.any():
+        return []
+    # Without the worst days, so that a surge cannot make ordinary ones look empty.
+    calm = found / size <= np.quantile(found / size, 0.9)
+    days = days.with_columns(expected=pl.col("len") * found[calm].sum() / size[calm].sum())
+    return quiet_runs(days, 0.1, 12) if listed else quiet_runs(days, 0, 25)

@@ -17,6 +17,7 @@ from fraudjob.store.records.files import FileRecord, FileState
 UNREAD: tuple[FileState, ...] = ("held", "crashed", "refused")
 _LEAST_FILES = 3  # of one pattern of names, to be a feed of its own
 _MOST_REVERSALS = 0.1
+_LEAST_CHANGES = 12  # where so many are due, none is no chance
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,30 @@ def label_files(
         for file in sorted(files, key=lambda file: file.number)
         if file.role == "labels" or (file.in_history and file.updates.count)
     ]
+
+
+def frozen_exports(
+    files: Sequence[FileRecord], meanings: Mapping[str, Meaning]
+) -> list[FileRecord]:
+    """Return the exports of a loan book in which no status has changed, though many should have.
+
+    Their statuses are stale, and no evidence that a loan is still open.
+    """
+    found, since, daily = [], None, 0.0
+    for file in sorted(files, key=lambda file: file.place.rank):
+        statuses, dated = file.contents.statuses, file.place.dated
+        still_open = sum(rows for status, rows in statuses.items() if meanings[status] == "open")
+        if file.role != "events" or not dated or still_open < file.contents.rows / 10:
+            continue
+        days = (dated - (since or file.contents.start or dated)).days
+        due = min(daily * days, still_open / 2)
+        if file.updates.changed == 0 and file.contents.repeated > still_open / 2:
+            found += [file] * (due >= _LEAST_CHANGES)
+            continue
+        # The first export shows the pace by the loans that have ended so far.
+        changes = file.updates.changed if since else sum(statuses.values()) - still_open
+        since, daily = dated, (changes or 0) / max(days, 28)
+    return found
 
 
 def _lists(

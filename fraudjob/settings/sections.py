@@ -93,13 +93,30 @@ class Labels(Section):
     reported: str | None = None
     horizon: Duration | None = None
     ended: Names = []
+    indeterminate: Statuses = []
+    ever: bool | None = None
+    days_past_due: str | None = None
+    bad_days: Annotated[int, Field(ge=1, le=3650)] | None = None
+    indeterminate_days: Annotated[int, Field(ge=1)] | None = None
 
     @model_validator(mode="after")
     def _one_meaning_each(self) -> Self:
-        listed = [*{*self.positive}, *{*self.negative}, *{*self.open}]
+        listed = [*{*self.positive}, *{*self.negative}, *{*self.open}, *{*self.indeterminate}]
         if twice := [status for status in listed if listed.count(status) > 1]:
-            raise ValueError(f'"{twice[0]}" is in two of positive, negative and open')
+            raise ValueError(f'"{twice[0]}" is in two of the lists; give it one meaning')
+        if self.indeterminate_days and self.indeterminate_days >= (self.bad_from or 0):
+            raise ValueError("indeterminate_days must be below bad_days, such as 30 and 90")
         return self
+
+    @property
+    def bad_from(self) -> int | None:
+        """The days past due from which a loan is bad, if lateness counts at all."""
+        return self.bad_days or (90 if self.days_past_due else None)
+
+    @property
+    def stays_bad(self) -> bool:
+        """Whether a loan that was once bad is bad for good."""
+        return bool(self.bad_from) if self.ever is None else self.ever
 
 
 class Derived(Section):
@@ -283,6 +300,12 @@ class Settings(Section):
                 "columns.event_log needs columns.id, labels.positive, and the time column as "
                 "labels.reported"
             )
+        of_loans = self.traits.by_vintage and self.columns.time and self.columns.label
+        if (self.labels.bad_from and not of_loans) or (self.labels.ever and self.kind != "loans"):
+            raise ValueError(
+                'ever, bad_days and days_past_due under [labels] need kind = "loans"; the last two '
+                "also need columns.time and columns.label, which may be the days past due again"
+            )
         self.decision.check_against(time=self.columns.time, amount=self.columns.amount)
         if len({rule.name for rule in self.rules}) < len(self.rules):
             raise ValueError("two of [[rules]] have the same name; give each its own")
@@ -307,7 +330,7 @@ class Settings(Section):
         """The events' columns that a feature in SQL may not read."""
         roles = self.columns
         single = roles.id, roles.time, roles.label, roles.weight, self.labels.reported
-        return {*filter(None, single), *roles.barred}
+        return {*filter(None, [*single, self.labels.days_past_due]), *roles.barred}
 
     @property
     def labelled(self) -> bool:

@@ -132,7 +132,7 @@ def test_the_card_says_why_columns_are_out_what_bad_means_and_when_it_was_made(
     reasons = {each.column: each.reason for each in card.left_out}
     given = re.search(r'"recovered",  # (.*)', settings.read_text())[1]
     assert given.rstrip(".") in reasons["recovered"] and reasons["spare"] == "it has no values"
-    assert re.match(r'Positive: "status" is .*"written off".*Negative: .*paid', card.positive_means)
+    assert re.match(r'A loan is bad if it is .*"written off".*is good', card.positive_means)
     assert f"trained on {day(summary.started)}, when the data reached {day(card.created)}" in page
     assert sum(card.column_importance.values()) == pytest.approx(1)
 

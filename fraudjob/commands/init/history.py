@@ -84,6 +84,8 @@ class History:
         rows = self.outline.with_columns(
             *(each for each in blanks if each.meta.output_name() not in self.outline.columns),
             pl.when(pl.col(c.STATUS).is_not_null()).then(exported).alias(c.SEEN),
+            exported.alias(c.DATED),
+            pl.lit(None, STAMP).alias(c.PASSED),
         )
         updates, files = pl.DataFrame(), []
         if self.listed is not None:

@@ -173,6 +173,8 @@ def _misplaced_rows(data: Dataset, staged: Staged, usual: Sequence[Arrival]) -> 
 
 def _undone_labels(data: Dataset, staged: Staged, history: History) -> Iterator[Finding]:
     """Hold a file that reverses many positives at once, as after a debt sale or a wrong mapping."""
+    if data.settings.labels.stays_bad:
+        return
     file, found = staged.file, data.meanings(staged.file)
     was_bad = [(now, n) for was, now, n in staged.relabelled if found.get(was or "") == "positive"]
     undone = {now: rows for now, rows in was_bad if now and found.get(now) != "positive"}

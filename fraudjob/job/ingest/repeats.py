@@ -9,6 +9,7 @@ from fraudjob import intake
 from fraudjob.columns import ID, LINE, ORDER, REPORTED, ROW, STATUS, TIME
 from fraudjob.job.dataset import stored_types
 from fraudjob.job.ingest.staging import Staged, drop_rows
+from fraudjob.labels.lateness import WORDS
 from fraudjob.settings import Settings
 from fraudjob.store import parts
 from fraudjob.store.folder import StateFolder
@@ -165,11 +166,13 @@ def _keep_updates(
     fresh, order = pl.col(LINE) >= before.height, pl.lit(staged.file.place.order, pl.Int64)
     changed = versions.filter(fresh, ~pl.all_horizontal(same.values()))
     updates = changed.sort(LINE).select(*names, order.alias(ORDER))
-    again = versions.with_columns(was=pl.col(STATUS).shift()).filter(fresh, same[ID])
-    staged.relabelled = again.group_by("was", STATUS).len().rows()
+    again = versions.with_columns(was=WORDS.shift(), now=WORDS, same=same[STATUS])
+    again = again.filter(fresh, same[ID])
+    staged.relabelled = again.group_by("was", "now").len().rows()
+    moved = again.select((pl.col("was").is_not_null() & ~pl.col("same")).sum()).item()
     if updates.height:
         parts.write_updates(folder, staged.file, updates)
-    staged.change(updates={"count": updates.height, "end": updates[TIME].max()})
+    staged.change(updates={"count": updates.height, "end": updates[TIME].max(), "changed": moved})
     return updates
 
 

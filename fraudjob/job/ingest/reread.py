@@ -42,6 +42,7 @@ def follow_settings(run: Run, data: Dataset) -> None:
     formats = settings.source.model_dump(mode="json", include=FORMAT_SETTINGS)
     everything = [roles, formats, [settings.source.max_rejected, settings.source.max_unreadable]]
     everything += [[settings.labels.positive, settings.labels.negative, settings.labels.open]]
+    everything += ["ever"] * settings.labels.stays_bad
     if store.check_settings.get() != everything:
         with store.transaction():
             for file in store.files.in_state("held", "refused"):
@@ -60,6 +61,8 @@ def _roles(settings: Settings) -> dict[str, Any]:
     }
     if more := read_for_tables_and_sql(settings):
         roles["also read"] = more
+    if settings.labels.days_past_due:
+        roles["days past due"] = settings.labels.days_past_due
     if settings.columns.event_log:  # which keeps no status but these
         roles["positive events"] = sorted(settings.labels.positive)
     return roles
@@ -217,6 +220,7 @@ def _require_originals(before: dict[str, Any], now: dict[str, Any], gone: int) -
     def placing(roles: dict[str, Any]) -> list[Any]:
         keys = ["id", "time", "label", "declined", "formats", "missing", "currency", "rates"]
         named = [roles["columns"].get(key) for key in [*keys, "blank_is_negative", "event_log"]]
+        named.append(roles.get("days past due"))
         return [*named, roles["reported"], roles["timezone"], roles.get("positive events")]
 
     if placing(before) != placing(now):

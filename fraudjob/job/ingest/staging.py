@@ -15,6 +15,7 @@ from fraudjob.errors import FileRefused, StateDamaged, explain, is_the_files
 from fraudjob.findings import Finding
 from fraudjob.job.context import wall_clock
 from fraudjob.job.dataset import stored_types
+from fraudjob.labels.lateness import WORDS
 from fraudjob.monitor.files.arrival import merge_tallies, tally
 from fraudjob.parallel import prefetch
 from fraudjob.settings import Settings
@@ -131,7 +132,8 @@ def _read(
         staged.count(batch.rows, settings)
         intake.add_unreadable(staged.unreadable, batch)
         if STATUS in batch.rows.columns:
-            found = batch.rows[STATUS].drop_nulls().value_counts(sort=True)
+            words = batch.rows.select(WORDS if settings.labels.days_past_due else STATUS)
+            found = words.to_series().drop_nulls().value_counts(sort=True)
             statuses.update(dict(found.head(_MOST_STATUSES).iter_rows()))
             listed = False
     common, staged.rejects = dict(statuses.most_common(_MOST_STATUSES)), pl.concat(rejects)

@@ -11,11 +11,11 @@ from fraudjob.errors import did_you_mean
 from fraudjob.findings import Finding, Level
 from fraudjob.job.dataset import Dataset
 from fraudjob.labels.maturity import CLOSED_SHARE, Labelled
-from fraudjob.labels.sources import feed_of
+from fraudjob.labels.sources import feed_of, frozen_exports
 from fraudjob.privacy import nameable
 from fraudjob.record import Span
 from fraudjob.store.records.runs import LabelCoverage
-from fraudjob.wording import day, period, plural, quoted
+from fraudjob.wording import day, percent, period, plural, quoted
 
 _STILL_NEWS = timedelta(days=7)
 
@@ -38,13 +38,15 @@ def review_labels(data: Dataset) -> list[Finding]:
         mature=mature,
         mature_to=local(known.mature_to),
         unknown=known.unknown,
+        indeterminate=known.indeterminate,
+        definition=data.definition,
         unmatched=sum(file.updates.unmatched - file.updates.resolved for file in history),
     )
     data.store.label_coverage.set(coverage)
     return [
         *findings,
         *_statuses(data),
-        *_late_sources(data, known),
+        *(list(_frozen_book(data)) or _late_sources(data, known)),
         *_gaps(data, known),
         *_unknowns(data, known, coverage),
     ]
@@ -87,8 +89,8 @@ def _statuses(data: Dataset) -> Iterator[Finding]:
             kind="unknown_status",
             column=data.settings.columns.label,
             message=f"{count:,} labels have a value that the job does not know: {named}. "
-            "Their rows stay unlabelled until you list each value under positive, negative or "
-            "open in [labels].",
+            "Their rows stay unlabelled until you list each value under positive, negative, "
+            "open or indeterminate in [labels].",
         )
 
 
@@ -153,6 +155,19 @@ def _late_sources(data: Dataset, known: Labelled) -> Iterator[Finding]:
             yield Finding(level="attention", kind="labels_late", message=message)
 
 
+def _frozen_book(data: Dataset) -> Iterator[Finding]:
+    """Report it if the latest export of the book has statuses that no longer change."""
+    books = [file for file in data.store.files.history() if file.contents.statuses]
+    frozen = frozen_exports(books, data.meanings()) if data.settings.traits.by_vintage else []
+    if frozen and (book := frozen[-1]) is books[-1]:
+        message = (
+            f"The statuses have stopped changing: none of the {book.contents.repeated:,} known "
+            f"loans in {book.name} has a new one. Loans that have passed the horizon since "
+            "stay unknown rather than good. Check what feeds the export."
+        )
+        yield Finding(level="attention", kind="labels_late", message=message)
+
+
 def _longest_step(moments: Iterable[datetime | None]) -> timedelta:
     ordered = sorted(filter(None, moments))[-20:]
     return max((later - earlier for earlier, later in pairwise(ordered)), default=timedelta(0))
@@ -181,6 +196,14 @@ def _unknowns(data: Dataset, known: Labelled, coverage: LabelCoverage) -> Iterat
             "vintage has closed, since early closers are not typical. To use open loans, set "
             "labels.horizon.",
         )
+    if known.indeterminate:
+        share = known.indeterminate / (known.indeterminate + coverage.mature)
+        message = (
+            f"{plural(known.indeterminate, 'row')} ({percent(share)} of those old enough) "
+            f"{'is' if known.indeterminate == 1 else 'are'} indeterminate, and neither trained on "
+            "nor measured. Scores are chances among the rest."
+        )
+        yield Finding(level="info", kind="indeterminate", message=message)
     if known.unknown and coverage.mature:
         yield Finding(
             level="attention" if fresh and known.unknown > 3 * coverage.mature else "info",

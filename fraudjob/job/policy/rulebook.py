@@ -63,6 +63,7 @@ class Names:
             return known[feature]
         settings = self._data.settings
         outcomes = [settings.columns.label, settings.columns.declined, settings.labels.reported]
+        outcomes.append(settings.labels.days_past_due)
         if intake.find_name(name, filter(None, outcomes)):
             raise ValueError(f'"{name}" tells the outcome, which is not known when a row is scored')
         hint = did_you_mean(name, [*self.columns, *self.features, "score"])

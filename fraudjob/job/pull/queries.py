@@ -24,7 +24,12 @@ def pull_feed(store: Store, location: str, role: Role, settings: Settings) -> No
         text or "",
         cursor,
         source.recheck,
-        watched=[columns.id, columns.label, settings.labels.reported],
+        watched=[
+            columns.id,
+            columns.label,
+            settings.labels.reported,
+            settings.labels.days_past_due,
+        ],
         ignored=columns.ignore,
         in_order=role == "labels",
         keyed=bool(columns.id),

@@ -97,6 +97,8 @@ def check_changes(
 def _faults(arrival: Arrival, usual: Sequence[Arrival], settings: Settings) -> Iterator[Fault]:
     roles = settings.columns
     unchecked = {roles.label, settings.labels.reported, *roles.ignore}
+    if roles.label not in arrival.header or roles.label == settings.labels.days_past_due:
+        unchecked.add(settings.labels.days_past_due)  # new applications have none
     for name in usual[-1].header if usual and arrival.tally.rows else ():
         if name not in arrival.header and name not in unchecked:
             yield Fault("missing_column", name, f'"{name}" is missing.', True)
@@ -138,6 +140,7 @@ def _column_findings(
     together = sum(shares.get(name, 0) for name in damaged)
     needed = {roles.amount, roles.weight, roles.declined, roles.label, *roles.entities}
     needed |= {*roles.keep, *roles.segments, *roles.protected, roles.incumbent}
+    needed.add(settings.labels.days_past_due)
     in_rules = [name for rule in settings.rules for name in rule.names]
     needed |= {fault.column for fault in faults if find_name(fault.column, in_rules)}
     findings = []

@@ -35,6 +35,7 @@ class LabelUpdates(Record):
 
     count: int = 0
     end: datetime | None = None  # the latest event among those rows
+    changed: int | None = None  # those that replaced another status; format 1 did not count them
     unmatched: int = 0  # labels whose row had not come yet
     resolved: int = 0  # other files' unmatched labels whose rows this one brought
 

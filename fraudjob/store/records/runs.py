@@ -14,6 +14,8 @@ class LabelCoverage(Record):
     mature_to: datetime | None = None
     unknown: int = 0  # old enough, but with no usable label
     unmatched: int = 0  # labels whose row has not come
+    indeterminate: int = 0  # old enough, but neither good nor bad by the definition
+    definition: Masked = ""  # of bad, under today's settings
 
 
 class RunEntry(Record):

@@ -1,0 +1,138 @@
+"""When each loan went bad, or became indeterminate, going by every status that it has had."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+
+import polars as pl
+
+from fraudjob.columns import (
+    BAD_AT,
+    DATED,
+    LABEL,
+    PASSED,
+    REPORTED,
+    ROW,
+    SEEN,
+    SINCE,
+    TIME,
+    UNDATED,
+    UNTIL,
+)
+from fraudjob.labels.definition import horizon_end
+from fraudjob.labels.lateness import DAYS, WORDS
+from fraudjob.labels.meanings import INDETERMINATE, OPEN, UNKNOWN, Meaning
+from fraudjob.labels.reach import Reach
+from fraudjob.settings import Settings
+from fraudjob.times import STAMP
+
+VALUE = "__value"  # Int8: what a status says, as `status_value` gives it
+OUTSIDE = "__outside"  # Boolean: there is evidence that it went bad only after the horizon
+_FIRST, _RUNNING = "__first", "__running"  # a loan's first status; one that does not end it
+_NEWLY_BOOKED = timedelta(days=62)
+
+
+def apply_history(
+    rows: pl.DataFrame,
+    positive_intervals: pl.DataFrame,
+    statuses: pl.DataFrame,
+    meant: Mapping[str, Meaning],
+    settings: Settings,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Add BAD_AT, UNDATED and OUTSIDE to the loans. With `ever`, their worst VALUE stands.
+
+    `statuses` has a row for each status of a loan, in the order of arrival: ROW, TIME, STATUS,
+    VALUE, REPORTED, DATED, PASSED and SINCE.
+    """
+    unsettled = [each for each, meaning in meant.items() if meaning in ("open", "indeterminate")]
+    found = _outcomes(statuses.with_columns(WORDS.is_in(unsettled).alias(_RUNNING)), settings)
+    if settings.labels.stays_bad:
+        rows = rows.update(found.select(ROW, VALUE), on=ROW, maintain_order="left")
+        bad = statuses.filter(pl.col(VALUE) == 1).group_by(ROW).agg(pl.min(SINCE)).sort(ROW)
+        positive_intervals = bad.with_columns(pl.lit(None, STAMP).alias(UNTIL))
+    dates = found.select(ROW, VALUE, BAD_AT, UNDATED, OUTSIDE)
+    return rows.join(dates, [ROW, VALUE], "left", maintain_order="left"), positive_intervals
+
+
+def followed_loans(rows: pl.DataFrame, reach: Reach | None, settings: Settings) -> pl.DataFrame:
+    """Return ROW, TIME, LABEL, BAD_AT, UNDATED and SEEN of the booked loans, young ones too.
+
+    SEEN is how far a loan has been followed. An application is booked once it has a status, or at
+    once where lists name the defaults.
+    """
+    # What has closed needs no more news.
+    seen = pl.when(pl.col(VALUE) >= 0).then(pl.max(SEEN)).otherwise(SEEN)
+    if reach:
+        seen = pl.lit(reach.end + settings.maturity, STAMP)
+        seen = pl.min_horizontal(seen, pl.max_horizontal(pl.max(BAD_AT), pl.max(TIME)))
+        for after, until in reach.holes(settings):
+            rows = rows.filter(~pl.col(TIME).is_between(after, until, closed="right"))
+    else:
+        rows = rows.filter(pl.col(VALUE) != UNKNOWN)
+    bad = (pl.col(VALUE) == 1) & ~pl.col(OUTSIDE)
+    return rows.select(
+        ROW, TIME, LABEL, pl.when(bad).then(pl.col(BAD_AT, UNDATED)), seen.alias(SEEN)
+    )
+
+
+def _outcomes(statuses: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """Return ROW, VALUE, BAD_AT, UNDATED and OUTSIDE of the bad and the indeterminate loans."""
+    labels = settings.labels
+    snapshots = _are_snapshots(statuses)
+    troubled = pl.col(VALUE).is_in([1, INDETERMINATE]).any().over(ROW)
+    statuses = statuses.filter(troubled)
+    if snapshots:
+        statuses = statuses.with_columns(pl.coalesce(REPORTED, DATED).alias(DATED))
+        passed = pl.col(DATED).filter(pl.col(DATED) >= horizon_end(settings)).min().over(ROW)
+        undated = pl.lit(None, statuses[REPORTED].dtype).alias(REPORTED)
+        statuses = statuses.with_columns(pl.min_horizontal(PASSED, passed).alias(PASSED), undated)
+        statuses = statuses.sort(ROW, DATED, maintain_order=True)
+    statuses = statuses.with_columns(pl.col(ROW).is_first_distinct().alias(_FIRST))
+    bad = pl.col(VALUE) == 1
+    if not labels.stays_bad:  # then only the last spell counts
+        cured_later = (~bad).cum_sum(reverse=True).over(ROW) > 0
+        return _first(statuses.filter(~cured_later), labels.bad_from, settings)
+    doubtful = pl.col(VALUE) == INDETERMINATE
+    if labels.days_past_due and labels.indeterminate_days:
+        doubtful |= labels.indeterminate_days <= DAYS
+    in_doubt = _first(statuses.filter(doubtful), labels.indeterminate_days, settings)
+    both = [
+        _first(statuses.filter(bad), labels.bad_from, settings),
+        in_doubt.with_columns(pl.lit(INDETERMINATE, pl.Int8).alias(VALUE)),
+    ]
+    # The worst within the horizon stands.
+    return pl.concat(both).sort(OUTSIDE, maintain_order=True).unique(ROW, keep="first")
+
+
+def _are_snapshots(statuses: pl.DataFrame) -> bool:
+    """Return whether REPORTED is the day of each export, rather than the day a status began."""
+    dated = statuses.filter(pl.col(VALUE) == OPEN).drop_nulls(REPORTED)
+    if dated.is_empty():
+        return False
+    dated_again = dated.n_unique([ROW, REPORTED]) > 1.5 * dated[ROW].n_unique()
+    open_loans = statuses.filter(pl.col(VALUE) == OPEN).height
+    return dated_again or dated[REPORTED].unique_counts().sort()[-1] > max(open_loans / 2, 1)
+
+
+def _first(statuses: pl.DataFrame, days: int | None, settings: Settings) -> pl.DataFrame:
+    """Date the first of each loan's statuses. `days` past due are what they have reached."""
+    labels, exact = settings.labels, pl.col(REPORTED)
+    from_days = pl.lit(False)
+    if labels.days_past_due and days:
+        # Only an open loan's count is sure to run up to the day of the export.
+        from_days = ((days <= DAYS) & pl.col(_RUNNING)).fill_null(False)
+        exact = (
+            pl.when(from_days).then(pl.col(DATED) - pl.duration(days=DAYS - days)).otherwise(exact)
+        )
+    # An undated status counts as within the horizon, unless an export past it has shown otherwise.
+    outside = pl.coalesce(exact > horizon_end(settings), pl.col(DATED) > pl.col(PASSED), False)
+    unseen_start = pl.col(_FIRST) & (pl.col(DATED) - pl.col(TIME) > _NEWLY_BOOKED)
+    # Where lateness counts, a loan was bad some months before the day that it was charged off.
+    vague = ~from_days if labels.bad_from else exact.is_null()
+    found = statuses.select(
+        ROW,
+        VALUE,
+        pl.max_horizontal(pl.coalesce(exact, DATED), TIME).alias(BAD_AT),
+        (unseen_start & vague).fill_null(True).alias(UNDATED),
+        outside.alias(OUTSIDE),
+    )
+    return found.sort(BAD_AT, maintain_order=True).unique(ROW, keep="first")
