@@ -1,6 +1,6 @@
 """Is the verdict quiet on ordinary days, and does it name the cause on bad ones?
 
-    python benchmarks/monitoring.py HANDBOOK_FOLDER [--live-book FOLDER]
+    python benchmarks/monitoring.py HANDBOOK_FOLDER
 
 Each feed is loaded up to a day, and then runs file by file, retraining as it goes. To save time
 there is no parameter search and no deep profile. Each fault is planted in the next Handbook day,
@@ -130,14 +130,6 @@ def snapshots(book: pl.DataFrame) -> Files:
     ]
 
 
-def live_book(folder: Path) -> tuple[str, Files, Files]:
-    """A real lender's first book, and then each month's applications followed by its book."""
-    paths = sorted(folder.glob("[ab]*_*.csv"), key=lambda path: (path.stem[-7:], path.name))
-    paths = [path for path in paths if path.stem[-7:] <= max(folder.glob("apps_*")).stem[-7:]]
-    files = [pl.read_csv(path, infer_schema=False) for path in paths[1:]]
-    return LIVE_BOOK, files[:1], files[1:]
-
-
 @dataclass(frozen=True)
 class Fault:
     name: str
@@ -210,7 +202,6 @@ def main() -> None:
     parser.add_argument("--history", type=int, default=91, help="Handbook days in the first load")
     parser.add_argument("--days", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0, help="of the simulated feeds")
-    parser.add_argument("--live-book", type=Path, help="folder of apps_* and book_* by month")
     options = parser.parse_args()
     start, end = options.history, options.history + options.days
     handbook = [pl.read_parquet(p) for p in sorted(options.handbook.glob("*.parquet"))[: end + 8]]
@@ -226,8 +217,6 @@ def main() -> None:
         "Simulated loans, a growing month in each file": (LOANS, months[:30], months[30:]),
         "Simulated loans, the whole book in each file": (LOANS, books[29:30], books[30:]),
     }
-    if options.live_book:
-        feeds["LendingClub as a live book, with applications"] = live_book(options.live_book)
     passed = []
     with tempfile.TemporaryDirectory() as scratch:
         print("| Ordinary feed | Runs | Verdict other than ok | Retrainings |\n|---|---|---|---|")

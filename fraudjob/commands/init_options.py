@@ -31,6 +31,10 @@ class InitOptions:
         The column that dates each label or status, or "none".
     horizon
         A loan is bad if it defaults within this time, such as 1y; or "none".
+    days_past_due
+        The column that says how late each loan is, or "none".
+    bad_days
+        A loan is also bad once it is this many days past due, such as 90; 0 for never.
     """
 
     kind: KindName | None = None
@@ -43,6 +47,8 @@ class InitOptions:
     label_delay: str | None = None
     reported: str | None = None
     horizon: str | None = None
+    days_past_due: str | None = None
+    bad_days: int | None = None
 
 
 NO_OPTIONS = InitOptions()

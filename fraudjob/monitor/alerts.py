@@ -27,17 +27,21 @@ def check_alerts(
     """
     if not counts.rows or counts.flagged is None or reference.counts.flagged is None:
         return None, []
-    alerts = _range_of(_flagged, reference, counts, earlier)
+    lasting = settings.traits.by_vintage
+    alerts = _range_of(_flagged, reference, counts, earlier, lasting=lasting)
     usual = Usual(name="file", low=alerts.low / counts.rows, high=min(alerts.high / counts.rows, 1))
     share = percent(counts.flagged / counts.rows)
     # Before the model has scored other files, only its training rows say what to expect.
     against = "against a usual {}" if earlier else "against {} foretold by the training rows"
     seen = f"{counts.flagged:,} ({share} of rows), {against.format(alerts)}"
     # Under a low threshold false alarms swamp a surge, which the sum of the scores still shows.
-    risk = _range_of(lambda each: each.score_sum, reference, counts, earlier)
+    risk = _range_of(lambda each: each.score_sum, reference, counts, earlier, lasting=lasting)
     advice = "Unless another finding explains it, treat it as real and staff the queue."
+    flags = "Alerts"
+    if WORDS[settings.kind].approves:
+        flags, advice = "Declines and referrals", "Find out whether the applicants have changed."
     if alerts.side(counts.flagged) > 0:
-        kind, message = "alert_surge", f"Alerts have surged to {seen}. {advice}"
+        kind, message = "alert_surge", f"{flags} have surged to {seen}. {advice}"
     elif risk.side(counts.score_sum) > 0:
         kind = "alert_surge"
         message = (
@@ -47,7 +51,7 @@ def check_alerts(
     elif alerts.side(counts.flagged) < 0:
         kind = "alert_drop"
         advice = "Look for risky rows or features that went missing."
-        message = f"Alerts have dropped to {seen}. {advice}"
+        message = f"{flags} have dropped to {seen}. {advice}"
     else:
         return usual, []
     return usual, [Finding(level="attention", kind=kind, message=message)]
@@ -85,9 +89,12 @@ def _expected_total(total: _Total, reference: Reference, counts: Counts) -> floa
 
 
 def _range_of(
-    total: _Total, reference: Reference, counts: Counts, earlier: Sequence[Counts]
+    total: _Total, reference: Reference, counts: Counts, earlier: Sequence[Counts], *, lasting: bool
 ) -> Range:
-    """Return a range that covers both the rate at training and the rate of recent files."""
+    """Return a range that covers both the rate at training and the rate of recent files.
+
+    With `lasting` it covers the last file's too: a new mix of applicants stays, and asks once.
+    """
     centre = _expected_total(total, reference, counts)
     in_reference = sum(total(block) for _, block in matching_week_blocks(reference, counts))
     basis = (in_reference or total(reference.counts)) / max(centre, 1) or 1
@@ -98,8 +105,9 @@ def _range_of(
         if each.rows
     ]
     recent = math.exp(median(logs[-5:])) if len(logs) >= 3 else 1.0
-    at_training, lately = (
+    last = math.exp(logs[-1]) if lasting and logs else recent
+    at_training, lately, latest = (
         count_range(middle, least_factor=_LEAST_FACTOR, log_scatter=scatter(logs), basis=basis)
-        for middle in (centre, centre * recent)
+        for middle in (centre, centre * recent, centre * last)
     )
-    return at_training.joined(lately)
+    return at_training.joined(lately.joined(latest))

@@ -29,11 +29,13 @@ FALSE_ALARMS = 0.001  # the chance that any column of an unchanged population is
 LEAST_ROWS = 50
 # The share of the model's importance from which drift of each size asks for attention.
 _URGENT_FROM = {"moderate": 0.05, "large": 0.01}
-# Where labels take this long, even a new model's reference is old, and moderate drift is usual.
+# Where labels take this long, even a new model's reference is old, and every column creeps away
+# from it. A column then asks for attention only if it has jumped, or has crept very far.
 _SLOW_LABELS = timedelta(days=180)
 _GROWTH_NOTE = "It moves by itself as the history grows."
 _FILLING_NOTE = "Expected, since the history is still too short to fill its window."
 _GAP_NOTE = "Expected, since rows are missing from the recent history."
+_CREEP_NOTE = "It has moved little since the rows before, and newer models will follow it."
 _MOST_FINDINGS = 8
 
 
@@ -44,6 +46,7 @@ class _FeatureDrift:
     watched: MonitoredFeature
     drift: ColumnDrift
     sudden: bool  # it also differs widely from the rows just before
+    jumped: bool = False  # its PSI against the rows just before is large
     filling: bool = False  # its window was not yet full in the rows that it is compared with
     from_gap: bool = False  # it moved only because the job's history lacks rows
 
@@ -67,13 +70,13 @@ def check_drift(
     for bins in reference.bins if counts.rows and reference.counts.rows else ():
         name = bins.watched.name
         drift = _column_drift(bins, reference, counts, level)
-        sudden = drift.drifted
+        sudden = jumped = drift.drifted
         if sudden and before:
             earlier, now = (in_named_bins(bins, each.columns[name]) for each in (before, counts))
-            sudden = _differs(earlier, now, SUDDEN, level)
+            sudden, jumped = (_differs(earlier, now, size, level) for size in (SUDDEN, LARGE))
         full, since = bins.watched.filling_until, (before or counts).start
         filling = bool(full and since and since < full)
-        judged.append(_FeatureDrift(bins.watched, drift, sudden, filling))
+        judged.append(_FeatureDrift(bins.watched, drift, sudden, jumped, filling))
     score = next((each for each in judged if each.watched.name == SCORE), None)
     others = [each for each in judged if each is not score]
     features = sorted(_clear_expected(others, after_gap=bool(gap)), key=_urgency)
@@ -83,8 +86,10 @@ def check_drift(
         score=score.drift if score else None,
         columns=[each.drift for each in features],
     )
-    urgent_psi = LARGE if maturity >= _SLOW_LABELS else MODERATE
-    return result, [*_findings(features, score, urgent_psi), *_gap_note(features, gap)]
+    return result, [
+        *_findings(features, score, slow=maturity >= _SLOW_LABELS),
+        *_gap_note(features, gap),
+    ]
 
 
 def _clear_expected(features: Sequence[_FeatureDrift], after_gap: bool) -> Iterator[_FeatureDrift]:
@@ -221,11 +226,11 @@ def _note(bins: Bins, then: Integers, now: Integers, new: list[str] | None, drif
 
 
 def _findings(
-    features: Sequence[_FeatureDrift], score: _FeatureDrift | None, urgent_psi: float
+    features: Sequence[_FeatureDrift], score: _FeatureDrift | None, *, slow: bool
 ) -> Iterator[Finding]:
     """Yield one finding for each source column, the most important first, and then the score's.
 
-    A column whose PSI is below `urgent_psi` gets no more than a note.
+    `slow` says that labels take many months.
     """
     moved = score is not None and score.drift.drifted
     groups: dict[str, list[_FeatureDrift]] = {}
@@ -233,7 +238,7 @@ def _findings(
         if each.drift.drifted:
             groups.setdefault(each.watched.column, []).append(each)
     ranked = sorted(groups.values(), key=lambda group: -_importance(group))
-    found = [_column_finding(group, moved, urgent_psi) for group in ranked]
+    found = [_column_finding(group, moved, slow=slow) for group in ranked]
     found.sort(key=lambda finding: finding.level == "info")
     yield from found[:_MOST_FINDINGS]
     if rest := found[_MOST_FINDINGS:]:
@@ -247,6 +252,7 @@ def _findings(
         # Low scores can reshuffle without touching a decision; the alert rate is judged apart.
         filling = any(each.filling and each.drift.psi >= MODERATE for each in features)
         urgent = any(each.level == "attention" for each in found) or (score.sudden and not filling)
+        urgent |= slow and score.drift.size == "large" and not filling  # no column may have asked
         causes = [finding.column or "" for finding in found]
         advice = f"Start with {listed(causes[:2])}." if causes else "No feature drifted with them."
         if filling and not urgent:
@@ -262,9 +268,7 @@ def _importance(group: Sequence[_FeatureDrift]) -> float:
     return sum(each.watched.importance for each in group)
 
 
-def _column_finding(
-    group: Sequence[_FeatureDrift], score_moved: bool, urgent_psi: float
-) -> Finding:
+def _column_finding(group: Sequence[_FeatureDrift], score_moved: bool, *, slow: bool) -> Finding:
     lead = min(group, key=lambda each: (each.watched.family != "value", -each.drift.psi))
     column, drift = lead.watched.column, lead.drift
     if lead.watched.constant:
@@ -277,12 +281,16 @@ def _column_finding(
     most = max(each.drift.psi for each in group)
     size = "large" if most >= LARGE else "moderate"
     importance = _importance(group)
-    urgent = most >= urgent_psi and importance >= _URGENT_FROM["large" if score_moved else size]
+    urgent = importance >= _URGENT_FROM["large" if score_moved else size]
+    too_little = "That is too little to act on."
+    if slow and urgent and not (size == "large" and any(each.jumped for each in group)):
+        far = [each for each in group if each.drift.psi >= SUDDEN]
+        urgent, too_little = _importance(far) >= _URGENT_FROM["moderate"], _CREEP_NOTE
     subject = f'"{column}"' if lead.watched.family == "value" else f'"{drift.name}"'
     followers = f", and {plural(len(group) - 1, 'related feature')} with it" * (len(group) > 1)
     carriers = "That feature carries" if len(group) == 1 else f"Those {len(group)} features carry"
     act = "Find out whether the data or the customers changed."
-    advice = act if urgent else "That is too little to act on."
+    advice = act if urgent else too_little
     message = (
         f"{subject} has drifted (PSI {drift.psi:.2f}; under {MODERATE:.2f} is usual){followers}. "
         f"{drift.note} {carriers} {percent(importance)} of the model's importance. {advice}"

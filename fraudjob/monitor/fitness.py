@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from fraudjob.findings import Finding, FindingKind
+from fraudjob.record import Estimate
 from fraudjob.settings import Settings
 from fraudjob.store.records.card import Figures, ModelCard
 from fraudjob.summary.monitor import Performance
@@ -15,6 +16,7 @@ _KEPT_GINI = 0.5  # of the Gini on its own rows, that a model must keep on later
 _SLIVER = 0.2  # of the labelled rows
 _SURE = 4.0  # standard errors
 _LEAST_POSITIVES = 30
+_EARLIER_PERIODS = 3
 
 
 def check_fitness(
@@ -50,13 +52,14 @@ def check_fitness(
         observed = sum(band.positives for band in live.calibration) / rows
 
     auc, own = figures.intervals.get("roc_auc"), card.train.roc_auc
-    if auc and (auc.value < _NEAR_CHANCE or auc.low <= 0.5):
+    overall = auc and _with_earlier(auc, card, None if figures is test else live)
+    if auc and overall and _near_chance(auc) and _near_chance(overall):
         yield finding(
             "near_chance",
             f"{name} ranks little better than chance: ROC AUC {figure(auc.value)} on {where}. Do "
             "not rely on its scores; check the labels, and give it more rows or columns.",
         )
-    elif auc and own and auc.high - 0.5 < _KEPT_GINI * (own - 0.5):
+    elif auc and overall and own and max(auc.high, overall.high) - 0.5 < _KEPT_GINI * (own - 0.5):
         yield finding(
             "overfitted",
             f"{name} does far worse on later rows than on its own: ROC AUC {figure(auc.value)} on "
@@ -74,3 +77,29 @@ def check_fitness(
                 f"{name} is far from calibrated: its mean score is {percent(mean)} on {where}, and "
                 f"the {rate} is {percent(observed)}. Do not read its scores as probabilities.",
             )
+
+
+def _near_chance(auc: Estimate) -> bool:
+    return auc.value < _NEAR_CHANCE or auc.low <= 0.5
+
+
+def _with_earlier(auc: Estimate, card: ModelCard, live: Performance | None) -> Estimate:
+    """Pool an AUC with the earlier out-of-time ones, where it has too few positives to stand alone.
+
+    Each counts by its precision. The folds chose the model, so they cannot vouch for one whose
+    test block does not even beat chance.
+    """
+    if auc.high < _NEAR_CHANCE or (not live and auc.low <= 0.5):
+        return auc
+    earlier = [fold.figures for fold in card.folds]
+    if live and live.latest:
+        start = live.latest.span.start
+        before = [p.figures for p in live.periods if start and p.span.end and p.span.end < start]
+        earlier = [card.test, *before][-_EARLIER_PERIODS:]
+    found = [auc, *filter(None, (each.intervals.get("roc_auc") for each in earlier))]
+    weights = [1 / max(each.high - each.low, 1e-6) ** 2 for each in found]
+    value = sum(w * each.value for w, each in zip(weights, found, strict=True)) / sum(weights)
+    if value - auc.high > auc.high - auc.value:  # then it has fallen, and the past says nothing
+        return auc
+    half = 0.5 / math.sqrt(sum(weights))
+    return Estimate(value=value, low=value - half, high=value + half)

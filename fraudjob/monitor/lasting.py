@@ -42,6 +42,7 @@ def update_state(
     told = {key: psi for key, psi in before.told.items() if key.partition(":")[0] in unjudged}
     # So does a column that is still drifted, though it matters too little today to be reported.
     still = {f"drift:{each.column}" for each in drift.columns if each.drifted} if drift else set()
+    still |= {"score_drift:"} if drift and drift.score and drift.score.drifted else set()
     told |= {key: psi for key, psi in before.told.items() if key in still}
     news = []
     for finding in findings:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fraudjob.findings import Finding
 from fraudjob.summary.run import FileAccount, Summary
 from fraudjob.terms import WORDS
-from fraudjob.wording import clip, count, day, figure, percent, period, plural, score
+from fraudjob.wording import clip, count, day, figure, month, percent, period, plural, score
 
 _MOST_FINDINGS = 8
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
@@ -19,7 +19,7 @@ _LONGEST_CAUSE = 160
 
 
 class Overview(NamedTuple):
-    """What a mail or report opens with: the verdict, its cause, and up to four labelled lines."""
+    """What a mail or report opens with: the verdict, its cause, and a few labelled lines."""
 
     verdict: str
     cause: str
@@ -37,6 +37,9 @@ def one_line(text: str) -> str:
 def overview(summary: Summary) -> Overview:
     """Return a run's overview. Its cause is the first finding at the level of the verdict."""
     described = {"Data": _data, "Queue": _queue, "Results": _results, "Model": _model}
+    if WORDS[summary.kind].approves:
+        lead_with = {"Approved": _approvals, "Mean PD": _mean_pd, "Vintages": _vintages}
+        described = lead_with | {"Bad": _bad, "Results": _matured, "Data": _data, "Model": _model}
     lines = [(name, text) for name, describe in described.items() if (text := describe(summary))]
     findings = summary.findings
     lead = next((found for found in findings if found.level != "info"), None)
@@ -70,7 +73,10 @@ def headline(summary: Summary) -> str:
 
 def _days_work(summary: Summary) -> str:
     queue, parts = summary.queue, []
-    if queue and queue.scored:
+    if new := summary.health.applications:
+        parts.append(f"{percent(new.approved / new.rows)} of {count(new.rows)} approved")
+        parts.append(f"mean PD {percent(new.mean_pd)}")
+    elif queue and queue.scored:
         reviews = queue.flagged - queue.blocked
         parts.append(f"{count(reviews) if reviews else 'nothing'} to review")
         parts += [f"{count(queue.blocked)} blocked"] * bool(queue.blocked)
@@ -216,6 +222,62 @@ def _results(summary: Summary) -> str:
     parts.append(f"{percent(right.value)} of alerts were right" if right else "no alerts")
     when = period(span.start, span.end, _other_year(summary, span.end)) or latest.name
     return f"{when}{', by weight' * latest.weighted}: {'; '.join(parts)}"
+
+
+def _approvals(summary: Summary) -> str:
+    if not (new := summary.health.applications):
+        return _queue(summary)
+    text = f"{count(new.approved)} of {count(new.rows)} ({percent(new.approved / new.rows)}); "
+    text += f"{count(new.referred)} referred, " * bool(new.referred)
+    text += f"{count(new.rows - new.approved - new.referred)} declined"
+    by_rules = summary.queue.by_rules if summary.queue else 0
+    return text + f"; rules stopped {count(by_rules)}" * bool(by_rules)
+
+
+def _mean_pd(summary: Summary) -> str:
+    if not (new := summary.health.applications):
+        return ""
+    approved = new.mean_pd_approved
+    of_approved = "" if approved is None else f", and {percent(approved)} of those approved"
+    return f"{percent(new.mean_pd)} of all applicants{of_approved}"
+
+
+def _vintages(summary: Summary) -> str:
+    curves = summary.health.vintages
+    if not (young := [each for each in curves.young if each.months] if curves else []):
+        return ""
+    first, last = month(young[0].month), month(young[-1].month)
+    bad, due = sum(each.bad for each in young), sum(each.expected or 0 for each in young)
+    warned = sum(each.warned for each in young)
+    return (
+        f"{first}{f' to {last}' * (last != first)}: {plural(bad, 'bad loan')} so far, against "
+        f"{count(due)} predicted{f'; {count(warned)} under an early warning' * bool(warned)}"
+    )
+
+
+def _bad(summary: Summary) -> str:
+    definition = summary.labels.definition if summary.labels else ""
+    return opening(definition, len(definition))
+
+
+def _matured(summary: Summary) -> str:
+    performance, model = summary.health.performance, summary.model
+    if not (performance and (latest := performance.latest) and performance.calibration):
+        if not (model and model.trained) or model.test.roc_auc is None:
+            return _results(summary)
+        return (
+            f"None matured yet; on its test block v{model.version} had a bad rate of "
+            f"{percent(model.test.base_rate)} against a mean PD of "
+            f"{percent(model.test.mean_score)}, and ROC AUC {figure(model.test.roc_auc)}"
+        )
+    span, bands, auc = latest.span, performance.calibration, latest.figures.roc_auc
+    rate = sum(band.rate.value * band.rows for band in bands) / span.rows
+    mean_pd = sum(band.mean_score * band.rows for band in bands) / span.rows
+    when = " to ".join(dict.fromkeys(month(end) for end in (span.start, span.end) if end))
+    return (
+        f"{when or 'Loans'}, matured: bad rate {percent(rate)} against a mean PD of "
+        f"{percent(mean_pd)}{f'; ROC AUC {figure(auc)}' * (auc is not None)}"
+    )
 
 
 def _model(summary: Summary) -> str:

@@ -13,7 +13,13 @@ from fraudjob.report.links import drift_anchors, drift_charts, run_anchors
 from fraudjob.report.mail import compose
 from fraudjob.report.profile_page import DRAW
 from fraudjob.report.rendering import render
-from fraudjob.report.trends import history_charts, results_charts, run_charts, timeline
+from fraudjob.report.trends import (
+    history_charts,
+    results_charts,
+    run_charts,
+    timeline,
+    vintage_charts,
+)
 from fraudjob.store.records.card import Evaluation, ModelCard
 from fraudjob.store.records.runs import RunEntry
 from fraudjob.summary.evaluation import FileEvaluation
@@ -43,6 +49,7 @@ def render_run(summary: Summary, *, queue_csv: bytes | None = None) -> Rendered:
         "by_hand": bool(summary.model and summary.model.outcome in ("rejected", "waiting")),
         "data_to": data_date(summary),
         "history": history_charts(summary),
+        "book": vintage_charts(summary.health.vintages),
         "charts": {},
     }
     if card:
@@ -59,6 +66,7 @@ def render_run(summary: Summary, *, queue_csv: bytes | None = None) -> Rendered:
     )
     drawn = context["charts"] | context["history"]
     charts = {name: drawn[name] for name in ("ks", "pr", "roc", "psi") if drawn.get(name)}
+    charts |= {name: chart for name, chart in context["book"].items() if chart and name != "one"}
     if summary.verdict == "failed":  # the model's charts would bury the cause
         charts = {}
     return Rendered(report, compose(summary, context, charts, report, queue_csv))

@@ -24,6 +24,7 @@ _FILTERS: dict[str, Callable[..., str]] = {
     "figure": wording.figure,
     "interval": wording.interval,
     "moment": wording.moment,
+    "month": wording.month,
     "number": wording.number,
     "p_value": wording.p_value,
     "percent": wording.percent,

@@ -12,6 +12,7 @@ from fraudjob.report.curve_charts import chosen_cut
 from fraudjob.report.plot import Axis, Band, Chart, Series, Tone, axis
 from fraudjob.store.records.card import ModelCard
 from fraudjob.store.records.runs import RunEntry
+from fraudjob.summary.book import Vintage, Vintages
 from fraudjob.summary.monitor import Results
 from fraudjob.summary.run import Summary
 from fraudjob.terms import Words
@@ -19,6 +20,7 @@ from fraudjob.wording import clip, compact, count, day, figure, month, number, p
 
 _HEIGHT = 180
 _MOST_POINTS = 180
+_MOST_CURVES = 24
 _STEADY = Band(0, 0.1, "Steady: under 0.10")
 # How the latest value is written, for each way of writing an axis.
 _IN_FULL: dict[object, Callable[[float], str]] = {
@@ -128,6 +130,54 @@ def results_charts(
         "precision": chart("Precision", precisions, cut.precision if cut else None),
         "auc": chart("ROC AUC", areas, tested.test.roc_auc if tested else None),
     }
+
+
+def vintage_charts(curves: Vintages | None) -> dict[str, Chart | None]:
+    """Chart the share gone bad by months on book: of each vintage, and against its prediction."""
+    if curves is None:
+        return {}
+    shown = [each for each in curves.vintages[-_MOST_CURVES:] if each.months]
+    young = [each for each in curves.young if each.months]
+    groups: dict[tuple[str, Tone], list[Vintage]] = {
+        ("Mature", "grey"): [v for v in shown if v.months == curves.horizon],
+        ("Young", "blue"): [v for v in shown if v.months < curves.horizon and not v.warned],
+        ("Early warning", "orange"): [v for v in shown if v.warned],
+    }
+    lines = [
+        Series(range(each.months + 1), each.observed, label * (each is group[0]), tone)
+        for (label, tone), group in groups.items()
+        for each in group
+    ]
+    step = next(n for n in (1, 3, 6, 12, 24) if curves.horizon <= 6 * n)
+    ticks = [(at, str(at)) for at in range(0, curves.horizon + 1, step)]
+    on_book = Axis(0, curves.horizon, ticks, "Months on book")
+
+    def chart(alt: str, x: Axis, series: list[Series]) -> Chart | None:
+        top = max((y or 0 for each in series for y in each.y), default=0)
+        return Chart(alt, x, axis(0, top, show=tick_percent), series) if top else None
+
+    found = {"curves": chart(f"Share gone bad of {len(shown)} vintages", on_book, lines)}
+    if len(young) > 1:
+        x = [each.month.toordinal() for each in young]
+        seen = [each.observed[-1] for each in young]
+        against = [
+            Series(x, [each.predicted[-1] for each in young], "Predicted", "ink", dashed=True),
+            Series(x, seen, "Observed", kind="dots"),
+        ]
+        if any(each.warned for each in young):
+            warned = [y if each.warned else None for each, y in zip(young, seen, strict=True)]
+            against.append(Series(x, warned, "Early warning", "orange", "dots"))
+        alt = "Share gone bad so far in each young vintage, observed and predicted"
+        found["vintages"] = chart(alt, _dates(x), against)
+    if young:
+        one = max(young, key=lambda v: (v.warned and v.bad - (v.expected or 0), v.months))
+        x, name = list(range(one.months + 1)), month(one.month)
+        pair = [
+            Series(x, one.predicted, "Predicted", "ink", dashed=True),
+            Series(x, one.observed, f"Observed, {name}", "orange" if one.warned else "blue"),
+        ]
+        found["one"] = chart(f"The {name} vintage, observed and predicted", on_book, pair)
+    return found
 
 
 class Block(NamedTuple):

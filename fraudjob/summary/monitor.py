@@ -6,6 +6,7 @@ from typing import Literal
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
 from fraudjob.store.records.card import CalibrationRow, Figures, HeadToHead
+from fraudjob.summary.book import Applications, Vintages
 from fraudjob.summary.policy import Money, RuleResults
 
 
@@ -107,6 +108,8 @@ class Health(Record):
     usual_alert_rate: Usual | None = None
     drift: Drift | None = None
     performance: Performance | None = None
+    applications: Applications | None = None
+    vintages: Vintages | None = None
     rules: list[RuleResults] = []  # their hits are this run's
     history: list[Day] = []
     retrain_reason: str | None = None  # lasting drift or decay

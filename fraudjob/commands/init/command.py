@@ -76,10 +76,14 @@ def init_job(
     table_folders = propose_tables(draft, tables)
     contents, history = _read_history(draft, given, schema, options)
     keep_notation(draft, contents.schema)
+    if history.kind.by_vintage and draft.columns["time"]:
+        draft.labels["ever"] = True
     if horizon:
         _keep_horizon(draft, horizon)
     if draft.columns["time"]:
         propose_wait(draft, history, delay, may_add_horizon=not options.horizon, confirm=confirm)
+    if history.kind.by_vintage:
+        draft.said.append(history.definition(draft.settings()))
     mature = history.mature(draft.settings())
     reasons = ignore_leaks(draft, contents, history, mature)
 
@@ -133,15 +137,17 @@ def _read_history(
         draft.said.append(f'"{draft.columns.pop("id")}" is no id: other rows use its values again.')
     listed = read_lists(draft, given.lists, options)
     outline = one_row_per_id(contents.outline, draft)
-    meant = propose_meanings(draft, outline, listed, options.positive)
+    meant = propose_meanings(draft, contents.outline, outline, listed, options)
     outcomes = [draft.columns["label"] or "", *meant, *(path.stem for path in given.lists)]
-    draft.top["kind"] = options.kind or _kind(given, outcomes, contents)
-    history = History(outline, listed, meant, draft.settings().traits)
+    draft.top["kind"] = options.kind or draft.top.get("kind") or _kind(given, outcomes, contents)
+    history = History(outline, contents.outline, listed, meant, draft.settings())
     undated = draft.columns["time"] and not (options.reported or "reported" in draft.labels)
     if undated and not given.lists and (dated := find_status_date(history, contents.sample)):
         _date_labels(draft, dated)
         contents = read_all(given.events, draft.settings(), contents.schema)
-        history = replace(history, outline=one_row_per_id(contents.outline, draft))
+        history = replace(
+            history, outline=one_row_per_id(contents.outline, draft), versions=contents.outline
+        )
     return contents, history
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import get_args
 
 import polars as pl
 
@@ -12,11 +13,13 @@ from fraudjob.commands import guess
 from fraudjob.commands.init.draft import Draft
 from fraudjob.commands.init.given_files import named_column
 from fraudjob.commands.init.history import LISTED
+from fraudjob.commands.init.lateness import propose_bad_days
 from fraudjob.commands.init_options import InitOptions
 from fraudjob.commands.trade_words import GROUPS, trade_words
 from fraudjob.errors import Question
 from fraudjob.intake.lists import status_column
-from fraudjob.labels.meanings import Meaning, meanings
+from fraudjob.labels.lateness import WORDS
+from fraudjob.labels.meanings import Meaning, meanings, meanings_by_lateness
 from fraudjob.levels import quote_values
 from fraudjob.settings import Labels
 from fraudjob.wording import quoted
@@ -25,7 +28,12 @@ _MOST_VALUES = 50
 
 
 def label_meanings(
-    column: str, counts: Mapping[str, int], positive: Sequence[str], *, whole: bool = True
+    column: str,
+    counts: Mapping[str, int],
+    positive: Sequence[str],
+    *,
+    whole: bool = True,
+    lateness: Labels | None = None,
 ) -> dict[str, Meaning]:
     """Return what each label value means. `whole` says that the counts are of all rows."""
     values = sorted(counts, key=lambda status: (-counts[status], status))
@@ -48,6 +56,10 @@ def label_meanings(
             if likely != "unknown" and not (positive and status in ("true", "yes")):
                 found[status] = likely
 
+    if lateness:
+        by_days = meanings_by_lateness(values, lateness)
+        found |= {status: by_days[status] for status in by_days if status not in given.positive}
+
     def share(meaning: Meaning) -> float:
         return sum(counts[each] for each in values if found[each] == meaning) / sum(counts.values())
 
@@ -56,7 +68,8 @@ def label_meanings(
         raise Question(f"{held}, and no {quoted(given.positive)}. Correct --positive.", "positive")
     mostly_positive = whole and share("positive") > 2 * (share("negative") + share("open"))
     doubtful = share("unknown") > 0.05 or mostly_positive
-    if not positive and (doubtful or not share("positive")):
+    none_bad = not share("positive") and not (lateness and lateness.days_past_due)
+    if not positive and (doubtful or none_bad):
         raise Question(
             f"{held}. Name each value that means fraud or default with --positive.", "positive"
         )
@@ -108,18 +121,39 @@ def _guess_status(rows: pl.DataFrame) -> str | None:
 
 
 def propose_meanings(
-    draft: Draft, outline: pl.DataFrame, listed: pl.DataFrame | None, positive: Sequence[str]
+    draft: Draft,
+    versions: pl.DataFrame,
+    outline: pl.DataFrame,
+    listed: pl.DataFrame | None,
+    options: InitOptions,
 ) -> dict[str, Meaning]:
-    """Put in the draft what each label value means, and return that."""
+    """Put in the draft what each label value means, and return that.
+
+    `outline` has each id once, and `versions` as often as it came.
+    """
     meant: dict[str, Meaning] = {}
     if label := draft.columns["label"]:
-        counts = Counter[str]()
+        counts = Counter(dict.fromkeys(versions.select(WORDS.unique()).to_series().drop_nulls(), 0))
         for frame in [outline] if listed is None else [outline, listed]:
-            counts.update(dict(frame[STATUS].drop_nulls().value_counts().iter_rows()))
-        meant = label_meanings(label, counts, positive, whole=listed is None)
-        for meaning in ("positive", "negative", "open", "unknown"):
+            counts.update(
+                dict(frame.select(WORDS).to_series().drop_nulls().value_counts().iter_rows())
+            )
+        propose_bad_days(draft, counts, options)
+        lateness = draft.settings().labels
+        meant = label_meanings(
+            label, counts, options.positive, whole=listed is None, lateness=lateness
+        )
+        # Written down, these would no longer follow bad_days.
+        by_days = (
+            meanings_by_lateness(meant, lateness).keys()
+            - Labels(positive=list(options.positive)).positive
+        )
+        for meaning in get_args(Meaning) if label != lateness.days_past_due else ():
             if values := [status for status in meant if meant[status] == meaning]:
                 rows = sum(counts[status] for status in values)
                 draft.said.append(f'Label "{label}", {meaning}: {quoted(values)} ({rows:,} rows).')
-                draft.labels |= {} if meaning == "unknown" else {meaning: values}
+                if meaning != "unknown" and (
+                    own := [each for each in values if each not in by_days]
+                ):
+                    draft.labels[meaning] = own
     return meant

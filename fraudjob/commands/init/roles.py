@@ -3,11 +3,12 @@
 import polars as pl
 
 from fraudjob import intake
-from fraudjob.columns import ID, LABEL, ROW, STATUS, TIME
+from fraudjob.columns import ID, LABEL, ORDER, REPORTED, ROW, STATUS, TIME
 from fraudjob.commands import guess
 from fraudjob.commands.init.draft import Draft
 from fraudjob.commands.init.given_files import CONTENT, Contents, Files, named_column
 from fraudjob.commands.init.history import History
+from fraudjob.commands.init.lateness import find_days_past_due, propose_days_past_due
 from fraudjob.commands.init_options import InitOptions
 from fraudjob.model.choice.leaks import find_leaks
 from fraudjob.privacy import mask
@@ -26,10 +27,11 @@ def assign_roles(draft: Draft, given: Files, rows: pl.DataFrame, options: InitOp
         if name is not None:
             columns[role] = None if only_in_lists else named_column(name, given.header, role)
     parties = [found for name in entities if (found := named_column(name, given.header, "entity"))]
+    late = find_days_past_due(given, rows, options)
 
     def free() -> pl.DataFrame:
         reported = intake.find_name(options.reported or "", rows.columns)
-        return rows.drop(filter(None, [*columns.values(), *parties, reported]), strict=False)
+        return rows.drop(filter(None, [*columns.values(), *parties, reported, late]), strict=False)
 
     guesses = {
         "label": guess.guess_label,
@@ -40,6 +42,8 @@ def assign_roles(draft: Draft, given: Files, rows: pl.DataFrame, options: InitOp
     for role, guesser in guesses.items():
         if role not in columns:
             columns[role] = guesser(free())
+    if late:
+        propose_days_past_due(draft, late, rows, named=bool(options.days_past_due))
     if not columns["label"] and not given.lists:
         raise guess.ask_for_label(rows)
     if columns["time"] and not entities:
@@ -65,8 +69,10 @@ def one_row_per_id(outline: pl.DataFrame, draft: Draft) -> pl.DataFrame:
     """
     if not draft.columns.get("id") or outline[ID].n_unique() == len(outline):
         return outline
+    if REPORTED in outline.columns:  # one file may have a row for each month of a loan
+        outline = outline.sort(ORDER, REPORTED, descending=[False, True], maintain_order=True)
     ranked = outline.sort(pl.col(STATUS).is_null(), maintain_order=True)
-    return ranked.unique(ID, keep="first", maintain_order=True)
+    return ranked.unique(ID, keep="first").sort(ROW)
 
 
 def ignore_leaks(

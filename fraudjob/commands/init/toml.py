@@ -20,6 +20,8 @@ _COMMENTS = {
     "labels.delay": 'a row is mature this long after its time; "0d" for a finished extract',
     "labels.open": "no outcome yet",
     "labels.horizon": "a loan is bad if it defaults within this time",
+    "labels.ever": "a loan that was once bad stays so, even if it is cured",
+    "labels.bad_days": "a loan is bad from this many days past due",
     "labels.reported": "the column that dates a label",
     "decision.rule": "or budget, cost, precision, fpr, f1, prevalence, fixed",
     "tables.on": "the events' column that finds its rows",

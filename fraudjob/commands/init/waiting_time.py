@@ -84,9 +84,8 @@ def propose_wait(
 def _consider_horizon(draft: Draft, history: History, *, still_open: bool) -> None:
     """Propose a horizon if too few loans have ended, or ask for the dates that one needs."""
     left = _share_left(draft, history)
-    dated = REPORTED in history.rows.columns and history.positives[REPORTED].count()
-    if dated and left < _AMPLE_SHARE:
-        _propose_horizon(draft, history)
+    if left < _AMPLE_SHARE and len(lags := history.default_lags(draft.settings())):
+        _propose_horizon(draft, history, lags)
     elif still_open and left < _LEAST_SHARE:
         raise Question(
             f"Many loans are still open, and only {percent(left)} are of months that have closed. "
@@ -136,12 +135,11 @@ def _checked(found: Delay, draft: Draft, history: History, *, confirm: bool) -> 
     return found._replace(why=f"{found.why}. {advice}, which also lets known labels be features")
 
 
-def _propose_horizon(draft: Draft, history: History) -> None:
+def _propose_horizon(draft: Draft, history: History, lags: pl.Series) -> None:
     """Put in the draft the horizon nearest to the usual one that leaves enough loans and defaults.
 
     That is a year, or less if nearly all defaults come sooner. Shorter ones are tried first.
     """
-    lags = (history.positives[REPORTED] - history.positives[TIME]).drop_nulls()
     covering = (each for each in _HORIZONS if (lags <= each).sum() >= 0.95 * len(lags))
     usual = min(next(covering, _USUAL_HORIZON), _USUAL_HORIZON)
     nearest = sorted(_HORIZONS, key=lambda each: (each > usual, abs(each - usual)))

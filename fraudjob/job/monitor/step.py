@@ -9,6 +9,7 @@ from fraudjob.columns import ALERT, TIME
 from fraudjob.findings import Finding, verdict_of, worst_first
 from fraudjob.job.context import Run, wall_clock
 from fraudjob.job.dataset import Dataset
+from fraudjob.job.monitor.book import check_scrambled, new_applications, review_vintages
 from fraudjob.job.monitor.label_coverage import review_labels
 from fraudjob.job.monitor.matured import judge_results, results_start
 from fraudjob.job.policy.in_force import cutoffs
@@ -44,13 +45,18 @@ def monitor(run: Run, data: Dataset) -> Health:
         scores = data.issued(results_start(data))
         performance, judged_to, outcomes = judge_results(data, scores, files, before.judged_to)
         findings += outcomes
+    applications, vintages, warned = None, None, before.warned
+    if settings.traits.by_vintage:
+        applications = new_applications(data, files)
+        vintages, warned, warnings = review_vintages(data, scores, before.warned)
+        findings = [*check_scrambled(data, files), *warnings, *findings]
     scorings = [each for file in files[-_RECENT_FILES:] for each in file.outputs.scorings]
     fresh = [each for file in files for each in file.outputs.scorings if not each.reported]
     run.findings += check_rule_hits(settings.rules, fresh, [s for s in scorings if s.reported])
     now, findings = update_state(
         before, number, settings.local(data.clock), drift, findings, judged_to
     )
-    store.monitor_states[number] = now
+    store.monitor_states[number] = now.replace(warned=warned)
     store.monitor_states.drop_below(before.run)  # the last run's stays, in case this one is resumed
     run.findings += review_labels(data)
     if verdict_of(run.findings) != "failed":
@@ -64,6 +70,8 @@ def monitor(run: Run, data: Dataset) -> Health:
         usual_alert_rate=usual_alert_rate,
         drift=drift,
         performance=performance,
+        applications=applications,
+        vintages=vintages,
         rules=measure_rules(fresh, scores, settings, settings.local(data.clock)),
         history=_chart_points([tally for _, tally in recent], scores, now, settings),
         retrain_reason=retrain_reason(now, findings),

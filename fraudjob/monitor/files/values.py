@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from statistics import median
 
 from fraudjob.findings import FindingKind
@@ -69,7 +70,8 @@ def column_faults(
     past = _past(name, now.column.type, usual)
     if not now.rows or not past.samples:
         return
-    yield from _blanks(name, now, past)
+    spans = [f.tally.end - f.tally.start for f in usual if f.tally.start and f.tally.end]
+    yield from _blanks(name, now, past, only_years=bool(spans) and min(spans) > timedelta(365))
     past = past.where(lambda column: column.filled)
     if not now.column.filled or not past.samples:
         return
@@ -116,11 +118,13 @@ def _unusual_share(now: _Column, past: _Recent, part: _Part) -> tuple[float, flo
     return share(now), median(map(share, past.samples)), step
 
 
-def _blanks(name: str, now: _Column, past: _Recent) -> Iterator[Fault]:
+def _blanks(name: str, now: _Column, past: _Recent, *, only_years: bool) -> Iterator[Fault]:
+    """`only_years` says that what is usual is an average over years, which a trend leaves behind."""
     if moved := _unusual_share(now, past, lambda s: (s.rows - s.column.filled, s.rows)):
         share, usual, step = moved
         seen = f'"{name}" is blank in {percent(share)} of rows, against a usual {percent(usual)}.'
-        yield Fault("blanks", name, seen, damaging=step >= DAMAGING_SHARE, minor=step < 0)
+        minor = step < (2 * NOTABLE_SHARE if only_years else 0)
+        yield Fault("blanks", name, seen, damaging=step >= DAMAGING_SHARE, minor=minor)
 
 
 def _constant(name: str, now: _Column, past: _Recent) -> Iterator[Fault]:

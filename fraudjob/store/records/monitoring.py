@@ -91,3 +91,4 @@ class MonitorState(Record):
     drifting: dict[str, int] = {}  # for how many days with new scores each column has drifted
     day: date | None = None  # of the last new scores
     psi: dict[date, float] = {}  # of the score
+    warned: dict[date, float] = {}  # vintages, with the excess of bad loans that was told
