@@ -28,7 +28,7 @@ from fraudjob.columns import (
 )
 from fraudjob.labels.definition import horizon_end
 from fraudjob.labels.loan_history import OUTSIDE, VALUE, apply_history, followed_loans
-from fraudjob.labels.meanings import INDETERMINATE, OPEN, Meaning, status_value
+from fraudjob.labels.meanings import INDETERMINATE, OPEN, UNKNOWN, Meaning, status_value
 from fraudjob.labels.reach import Reach, find_reach, lost_periods
 from fraudjob.labels.sources import LabelFile
 from fraudjob.settings import Settings
@@ -253,7 +253,7 @@ def _keep_mature_labels(
         usable = (pl.col(TIME) <= mature_to) & (pl.col(_COVERED) if reach else True)
         if horizon := settings.labels.horizon:
             due, still_open = horizon_end(settings), pl.col(_VALUE) == OPEN
-            outside = pl.col(REPORTED) > due
+            outside = (pl.col(REPORTED) > due) & (pl.col(_VALUE) != UNKNOWN)
             outside = pl.coalesce(OUTSIDE, outside) if OUTSIDE in rows else outside
             good = (still_open & (pl.col(SEEN) >= due)) | outside
             usable &= due <= clock

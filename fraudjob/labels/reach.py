@@ -19,7 +19,7 @@ from fraudjob.settings import Settings
 from fraudjob.times import local_time
 
 Period = tuple[datetime, datetime]  # of events: after the first, and up to the second
-_NEIGHBOURS = 3  # days on each side, whose rate a quiet day is held against
+_NEIGHBOURS = 3  # days on each side at least, whose rate a quiet day is held against
 
 
 @dataclass(frozen=True)
@@ -138,13 +138,18 @@ def quiet_runs(
     steps = np.diff(((found - expected) / np.sqrt(expected))[~quiet]) ** 2 / 2
     spread = max(float(np.median(steps)) / 0.455, 1.0001) if len(steps) else 1.0001
     edges, runs = np.flatnonzero(np.diff(quiet, prepend=False, append=False)), []
+    # Where days with none are common, one of the many runs will be long by chance.
+    least_evidence += math.log(max(len(edges) / 2, 1))
     for first, stop in edges.reshape(-1, 2).tolist():
-        around = np.r_[
-            max(first - _NEIGHBOURS, 0) : first, stop : min(stop + _NEIGHBOURS, len(days))
-        ]
+        # The two days that end a run are never empty, so a few days alone would overstate the rate.
+        width = max(_NEIGHBOURS, stop - first)
+        around = np.r_[max(first - width, 0) : first, stop : min(stop + width, len(days))]
         level = min(found[around].sum() / expected[around].sum(), 1) if len(around) else 1
         due, seen = level * expected[first:stop].sum(), found[first:stop].sum()
         evidence = due - seen + (seen * math.log(seen / due) if seen and due else 0)
+        if len(around):  # their level is an estimate too
+            ratio = expected[first:stop].sum() / expected[around].sum()
+            evidence *= math.log1p(ratio) / ratio
         if seen < due and evidence * math.log(spread) / (spread - 1) >= least_evidence:
             runs.append((days["day"][first], days["day"][stop - 1]))
     return runs

@@ -7,14 +7,9 @@ import jobs
 from fraudjob.columns import ID, LABEL, ROW, SINCE, TIME, UNTIL
 from fraudjob.commands import simulate
 from fraudjob.job.admin.actions import release
-from fraudjob.job.context import open_job, start_run
-from fraudjob.job.dataset import Dataset
-from fraudjob.job.ingest.step import ingest
-from fraudjob.job.monitor.label_coverage import review_labels
-from fraudjob.job.pull.step import pull
 from fraudjob.labels.meanings import meanings
-from fraudjob.parallel import local_map
 from fraudjob.settings import Labels
+from jobs import resolved
 
 BASE = {
     "source": {"labels": "labels"},
@@ -23,15 +18,6 @@ BASE = {
 }
 END = date(2024, 12, 31)
 ROWS = "id,at,x\n" + "".join(f"r{day},2026-01-{day:02d} 12:00,1\n" for day in range(1, 11))
-
-
-def resolved(folder, as_of=None):
-    with open_job(folder) as job:
-        data = Dataset(*job, as_of)
-        pull(run := start_run(*job, as_of=data.as_of), data.settings)
-        ingest(run, data, local_map)
-        known = data.labelled()
-        return data.widen(known.rows, [ID]), known, review_labels(data)
 
 
 def labels_after(tmp_path, files, **changes):

@@ -9,8 +9,12 @@ from fraudjob.flows.cycle import cycle
 from fraudjob import Job
 from fraudjob.columns import ID, LABEL
 from fraudjob.commands import simulate
-from fraudjob.job.context import open_job
+from fraudjob.job.context import open_job, start_run
 from fraudjob.job.dataset import Dataset
+from fraudjob.job.ingest.step import ingest
+from fraudjob.job.monitor.label_coverage import review_labels
+from fraudjob.job.pull.step import pull
+from fraudjob.parallel import local_map
 
 START = date(2026, 3, 2)
 QUICK = {
@@ -113,6 +117,16 @@ def stored(job, *columns):
         data = Dataset(*opened)
         rows = data.widen(data.labelled().rows, [ID, *columns])
         return rows.select(*columns, id=ID, label=LABEL).sort("id")
+
+
+def resolved(folder, as_of=None):
+    """Take in the new files only. Return the labelled rows, the labels' state and findings."""
+    with open_job(folder) as job:
+        data = Dataset(*job, as_of)
+        pull(run := start_run(*job, as_of=data.as_of), data.settings)
+        ingest(run, data, local_map)
+        known = data.labelled()
+        return data.widen(known.rows, [ID]), known, review_labels(data)
 
 
 def state_files(job):

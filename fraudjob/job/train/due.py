@@ -62,7 +62,9 @@ def trained_with(settings: Settings) -> TrainedWith:
 def settings_not_in_force(store: Store, settings: Settings, version: int) -> list[str]:
     """Return the tables of fraudjob.toml that have changed since this model was trained."""
     if then := store.trained_with.get(version):
-        changed = sorted(dict(then.tables.items() ^ trained_with(settings).tables.items()))
+        differing = then.tables.items() ^ trained_with(settings).tables.items()
+        # A table with only keys that go into no model, such as `retrain`, is as good as none.
+        changed = sorted({name for name, mark in differing if mark != _fingerprint({})})
         return [
             name if name in ("kind", "timezone", FILE_NAME) else f"[{name}]" for name in changed
         ]

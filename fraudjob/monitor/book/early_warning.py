@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fraudjob.findings import Finding, Level
 from fraudjob.monitor.book.vintages import Book, Table
-from fraudjob.wording import count, month, number, percent, plural
+from fraudjob.wording import count, figure, month, number, percent, plural
 
 FALSE_ALARMS = 0.01  # a run, over all its windows together, for each of the two findings
 _SCATTER = 0.1  # by which an ordinary vintage's true rate differs from its scores
@@ -91,25 +91,25 @@ def _warning(book: Book, window: _Window, level: Level) -> Finding:
     named = [book.curves.vintages[at] for at in np.flatnonzero(window.cells.any(axis=1))]
     bad, due = book.observed[window.cells].sum(), book.expected[window.cells].sum()
     first, last = named[0], named[-1]
-    seen = f"{count(bad)} went bad"
+    seen = f"{count(bad)} of {sum(each.loans for each in named):,} loans"
     advice = "Look at what changed in who was approved then, and consider a stricter cut-off."
     if window.latest_months:
         subject = "Young loans are"
         months = f"{window.latest_months} months" if window.latest_months > 1 else "month"
-        seen += f" in the latest {months}, across the vintages since {month(first.month)}"
+        seen = f"{count(bad)} in the latest {months}"
         advice = "Look at collections, at how statuses are booked, and at the economy."
     elif first is last:
         subject = f"The {month(first.month)} vintage is"
-        seen += f" of {first.loans:,} in {plural(first.months, 'month')} on book"
+        seen += f" in {plural(first.months, 'month')} on book"
     else:
         subject = f"The vintages of {month(first.month)} to {month(last.month)} are"
-        seen += f" of {sum(each.loans for each in named):,} so far"
+        seen += " so far"
     loans = [each.loans for each in named]
     mean_pd = float(np.average([each.mean_pd or 0 for each in named], weights=loans))
     message = (
-        f"{'Still so: ' * (level == 'info')}{subject} going bad {number(bad / due, 2)} times as "
-        f"fast as predicted: {seen}, against about {number(due, 2)}. The mean PD of those loans is "
-        f"{percent(mean_pd)}, which now looks too low. {advice}"
+        f"{'Still so: ' * (level == 'info')}{subject} going bad faster than predicted: {seen}, "
+        f"against about {number(due, 2)}. That is {figure(bad / due, 1)} times as many, so their "
+        f"mean PD of {percent(mean_pd)} looks too low. {advice}"
     )
     return Finding(level=level, kind="early_warning", message=message)
 

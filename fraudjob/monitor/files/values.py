@@ -119,7 +119,7 @@ def _unusual_share(now: _Column, past: _Recent, part: _Part) -> tuple[float, flo
 
 
 def _blanks(name: str, now: _Column, past: _Recent, *, only_years: bool) -> Iterator[Fault]:
-    """`only_years` says that what is usual is an average over years, which a trend leaves behind."""
+    """With `only_years` the usual share is an average over years, which a trend leaves behind."""
     if moved := _unusual_share(now, past, lambda s: (s.rows - s.column.filled, s.rows)):
         share, usual, step = moved
         seen = f'"{name}" is blank in {percent(share)} of rows, against a usual {percent(usual)}.'
