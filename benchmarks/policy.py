@@ -41,7 +41,7 @@ action = "review"
 
 
 def configure(job: Path, more: str) -> None:
-    settings = public.handbook_settings(training='retrain = "1y"')
+    settings = public.handbook_settings(training='retrain = "manual"')
     (job / "fraudjob.toml").write_text(f'{settings}[source]\nsettle = "0s"\n{more}')
 
 

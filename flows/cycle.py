@@ -56,7 +56,7 @@ def cycle(
             if store.waiting.get():
                 shadow = steps.review_waiting_model(run, data, rules)
         summary = steps.report(run, data, health, training_profile, shadow)
-        summary = steps.notify(run, summary or report_failure(run, data), settings.email)
+        summary = steps.notify(run, summary or report_failure(run, data), settings)
 
         apply_retention(store, settings)
         write_index(store, settings)

@@ -43,8 +43,8 @@ FindingKind = Literal[
     # Related tables, and features in SQL
     "table_failed", "table_file", "table_refused", "table_missing", "table_unmatched",
     "sql_failed",
-    # Mail
-    "mail_unsent", "mail_refused",
+    # Mail and chat
+    "mail_unsent", "mail_refused", "chat_unsent",
     # Only from `evaluate`, `drift` and `profile`
     "rejected", "blank_rows", "negated", "reversed", "too_few_rows", "not_compared", "blank",
     "time", "one_class",

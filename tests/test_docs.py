@@ -91,6 +91,10 @@ def set_the_scene(words, desk, card_rows):
         (desk / "fraudjob.toml").unlink()
         for folder in ("state", "out", "inbox"):
             shutil.rmtree(desk / folder)
+    if words[1] == "explain":
+        ids = pl.format("{}", pl.int_range(pl.len()) + 1_110_900)
+        jobs.send(desk, "2018-07-25.csv", jobs.new_day(card_rows, 45).with_columns(payment_id=ids))
+        cycle(desk)
     if words[1] in ("discard", "release"):
         day = jobs.days_of(card_rows, 46 + (words[1] == "release"))
         jobs.send(desk, words[2], day.with_columns((pl.col("amount") * 100).round()))

@@ -189,7 +189,7 @@ def status(status: Status) -> str:
         upto = f", to {day(labels.mature_to)}" if labels.mature_to else ""
         gaps = f"{count(labels.unknown)} unknown, {count(labels.unmatched)} without a row"
         facts += [("Labels", f"{mature}{upto}; {gaps}")]
-    facts += [("Unsent mail", count(status.unsent_mail))]
+    facts += [("Unsent messages", count(status.unsent_mail))]
     held = [(file.name, file.status, count(file.rows)) for file in status.held]
     facts += [("Held files", count(len(held)))]
     idle = "none: `serve` is not running, or its schedule is paused"

@@ -50,7 +50,9 @@ def scratch_settings(data: Dataset) -> str:
     """
     dropped: dict[str, Any] = {"scores": {"publish"}, "email": {"host"}}
     dropped["tables"] = {"__all__": {"query", "cursor"}}
-    tables = dict.fromkeys(["source", "profile", "schedule", "retention", "cluster"], True)
+    tables = dict.fromkeys(
+        ["source", "profile", "schedule", "retention", "cluster", "notify"], True
+    )
     own = data.settings.model_dump(mode="json", exclude=dropped | tables, exclude_none=True)
     columns, types = own["columns"], stored_types(data.store.schema.get(), data.settings)
     columns |= {"types": types, "formats": {}, "keep": []}

@@ -9,8 +9,9 @@ import polars as pl
 from fraudjob.columns import FLAG, LABEL, SCORE, TIME, WEIGHT
 from fraudjob.findings import Finding
 from fraudjob.levels import WITHOUT_ENTITIES, LevelNamer
+from fraudjob.metrics import ranking
 from fraudjob.metrics.proportions import Z95
-from fraudjob.model.evaluation import calibration_rows
+from fraudjob.model.evaluation import calibration_rows, curves
 from fraudjob.monitor.ranges import count_range, scatter
 from fraudjob.monitor.results import (
     LEAST_POSITIVES,
@@ -24,7 +25,7 @@ from fraudjob.monitor.results import (
 )
 from fraudjob.record import Span
 from fraudjob.settings import Settings
-from fraudjob.store.records.card import CalibrationRow, Figures, ModelCard
+from fraudjob.store.records.card import CalibrationRow, Curves, Figures, ModelCard
 from fraudjob.summary.monitor import GroupRate, Performance
 from fraudjob.terms import WORDS
 from fraudjob.times import local_time
@@ -58,13 +59,19 @@ def measure(
     }
     return Performance(
         latest=newest,
+        curves=None if newest.figures.undefined else _curves(last),
         periods=periods(rows, settings)[-_MOST_VINTAGES:],
         segments=segments,
         calibration=_calibration(last, card),
         incumbent=versus_incumbent(rows, settings),
         auc_at_training=card.test.roc_auc,
-        auc_p_value=_auc_p_value(card.test, newest.figures, _design_effect(last, settings)),
+        auc_p_value=_auc_p_value(card.test, newest.figures, design_effect(last, settings)),
     )
+
+
+def _curves(rows: pl.DataFrame) -> Curves:
+    weight = rows[WEIGHT].to_numpy() if WEIGHT in rows else None
+    return curves(ranking(rows[LABEL].to_numpy(), rows[SCORE].to_numpy(), sample_weight=weight), [])
 
 
 def _calibration(rows: pl.DataFrame, card: ModelCard) -> list[CalibrationRow]:
@@ -75,7 +82,7 @@ def _calibration(rows: pl.DataFrame, card: ModelCard) -> list[CalibrationRow]:
     return calibration_rows(list(card.bands), bands, rows[LABEL].to_numpy(), scores, weight)
 
 
-def _design_effect(rows: pl.DataFrame, settings: Settings) -> float:
+def design_effect(rows: pl.DataFrame, settings: Settings) -> float:
     """Return the factor by which variances grow because positives cluster on an entity.
 
     This is the design effect of cluster sampling, with a correlation of a half within an entity.

@@ -12,6 +12,7 @@ from fraudjob.wording import compact, figure, number, percent, scores_apart, tic
 
 _MOST_DECADES = 4
 _FEW_POINTS = 60
+_LIVE = "Latest matured"
 
 
 def chosen_cut(result: Evaluation) -> Cut | None:
@@ -25,12 +26,17 @@ def score_format(result: Evaluation) -> Callable[[float | None], str]:
     return scores_apart([*ks, *(cut.threshold for cut in result.cuts)])
 
 
-def decision_charts(result: Evaluation, words: Words) -> dict[str, Chart | None]:
-    """Return the score, calibration, KS, precision-recall, ROC and trade-off charts, by name."""
+def decision_charts(
+    result: Evaluation, words: Words, live: Curves | None = None
+) -> dict[str, Chart | None]:
+    """Return the score, calibration, KS, precision-recall, ROC and trade-off charts, by name.
+
+    `live` has the curves of the latest matured rows, to be drawn beside the test block's.
+    """
     charts = {"scores": _scores(result, words), "calibration": _calibration(result, words)}
     curves = result.curves
     for name, draw in {"ks": _ks, "pr": _precision_recall, "roc": _roc}.items():
-        charts[name] = draw(result, curves, words) if curves and curves.threshold else None
+        charts[name] = draw(result, curves, words, live) if curves and curves.threshold else None
     return charts | {"trade_off": _trade_off(result.trade_off, words)}
 
 
@@ -61,7 +67,7 @@ def _scale(
     return scale, lambda value: math.log10(value) if value > 0 else first
 
 
-def _ks(result: Evaluation, curves: Curves, words: Words) -> Chart:
+def _ks(result: Evaluation, curves: Curves, words: Words, live: Curves | None) -> Chart:
     gaps = [abs(a - b) for a, b in zip(curves.recall, curves.false_positive_rate, strict=True)]
     best = gaps.index(max(gaps))
     if result.ks_threshold in curves.threshold:
@@ -74,46 +80,64 @@ def _ks(result: Evaluation, curves: Curves, words: Words) -> Chart:
     scale, place = _scale(shown, typical, "Score threshold", compact)
     x = [place(threshold) for threshold in curves.threshold]
 
-    def line(shares: list[float]) -> tuple[list[float], list[float]]:
+    def line(of: Curves, shares: list[float]) -> tuple[list[float], list[float]]:
         # Between two scores nothing changes, and with few scores a slope would be a visible lie.
-        xs, ys = x, shares
-        if len(x) <= _FEW_POINTS:
-            xs, ys = _twice(x)[1:], _twice(shares)[:-1]
+        xs, ys = [place(threshold) for threshold in of.threshold], shares
+        if len(xs) <= _FEW_POINTS:
+            xs, ys = _twice(xs)[1:], _twice(shares)[:-1]
         return [*xs, scale.low], [*ys, ys[-1]]
 
     text = f"KS {figure(result.ks)} at {score(curves.threshold[best])}"
     gap = [curves.false_positive_rate[best], curves.recall[best]]
     series = [
-        Series(*line(curves.recall), words.positives.capitalize(), "orange"),
-        Series(*line(curves.false_positive_rate), words.good, dashed=True),
+        Series(*line(curves, curves.recall), words.positives.capitalize(), "orange"),
+        Series(*line(curves, curves.false_positive_rate), words.good, dashed=True),
         Series([x[best]] * 2, gap, text, "ink"),
         Series([x[best]] * 2, gap, tone="ink", kind="dots"),
     ]
     if cut and score(cut.threshold) != score(curves.threshold[best]):
         label = f"Threshold in use, {score(cut.threshold)}"
         series.insert(2, Series([place(cut.threshold)] * 2, [0, 1], label, "grey", dashed=True))
+    if live:
+        series.append(Series(*line(live, live.recall), _LIVE, "green"))
+        series.append(Series(*line(live, live.false_positive_rate), "", "green", dashed=True))
     alt = f"KS chart: {text}" + (f", band: {result.ks_band}" if result.ks_band else "")
     return Chart(alt, scale, _shares("Flagged"), series)
 
 
-def _precision_recall(result: Evaluation, curves: Curves, words: Words) -> Chart:
+def _precision_recall(
+    result: Evaluation, curves: Curves, words: Words, live: Curves | None
+) -> Chart:
     # Average precision is the area under these steps; a slope between points would overstate it.
     base = f"Base rate, {percent(result.base_rate)}"
     series = [
-        Series([0, *_twice(curves.recall)[:-1]], _twice(curves.precision), "Scores"),
+        Series(
+            [0, *_twice(curves.recall)[:-1]],
+            _twice(curves.precision),
+            "Test block" if live else "Scores",
+        ),
         Series([0, 1], [result.base_rate] * 2, base, "grey", dashed=True),
     ]
+    if live:
+        steps = [0, *_twice(live.recall)[:-1]], _twice(live.precision)
+        series.insert(1, Series(*steps, _LIVE, "green"))
     if (cut := chosen_cut(result)) and cut.recall is not None:
         series.append(Series([cut.recall], [cut.precision], "Threshold", "ink", "dots"))
     alt = f"Precision against recall: average precision {figure(result.average_precision)}. {base}"
     return Chart(alt, _shares(f"Recall: {words.positives} caught"), _shares("Precision"), series)
 
 
-def _roc(result: Evaluation, curves: Curves, words: Words) -> Chart:
+def _roc(result: Evaluation, curves: Curves, words: Words, live: Curves | None) -> Chart:
     series = [
-        Series([0, *curves.false_positive_rate], [0, *curves.recall], "Scores"),
+        Series(
+            [0, *curves.false_positive_rate],
+            [0, *curves.recall],
+            "Test block" if live else "Scores",
+        ),
         Series([0, 1], [0, 1], "Chance", "grey", dashed=True),
     ]
+    if live:
+        series.insert(1, Series([0, *live.false_positive_rate], [0, *live.recall], _LIVE, "green"))
     if (cut := chosen_cut(result)) and (negatives := cut.false_positives + cut.true_negatives):
         rate = cut.false_positives / negatives
         series.append(Series([rate], [cut.recall], "Threshold", "ink", "dots"))

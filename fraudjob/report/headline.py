@@ -102,11 +102,15 @@ def title(summary: Summary) -> str:
     return one_line(f"[{summary.verdict.upper()}] {summary.name} {when}: {headline(summary)}")
 
 
+def verdict_line(summary: Summary) -> str:
+    """Return the verdict and its cause, with the command that settles it."""
+    shown = overview(summary)
+    return _with_command(f"{shown.verdict.upper()}. {shown.cause} {shown.detail}", shown.command)
+
+
 def first_screen(summary: Summary) -> str:
     """Return the overview as plain text, followed by any other findings that call for action."""
-    shown = overview(summary)
-    first = f"{shown.verdict.upper()}. {shown.cause} {shown.detail}"
-    text = [_with_command(first, shown.command)]
+    shown, text = overview(summary), [verdict_line(summary)]
     text += [f"{name:<9}{one_line(line)}" for name, line in shown.lines]
     urgent = [found for found in shown.others if found.level != "info"]
     return "\n".join(text + (["", findings_text(urgent)] if urgent else []))

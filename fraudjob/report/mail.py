@@ -12,7 +12,7 @@ from fraudjob.connectors.smtp import new_message, sender_domain
 from fraudjob.report.headline import findings_text, first_screen, opening, title
 from fraudjob.report.plot import Chart, png
 from fraudjob.report.rendering import render, svg
-from fraudjob.settings import Email
+from fraudjob.settings import Email, Notify
 from fraudjob.summary.run import Summary
 
 # Base64 adds a third, and many servers refuse a message of over 10 MB.
@@ -37,6 +37,7 @@ def compose(
         **context,
         "pictures": {name: (ids[name], chart) for name, chart in charts.items()},
         "opening": opening,
+        "link_to": Notify.model_validate(summary.settings.get("notify", {})).link_to,
         "queue_attached": queue is not None and not too_large,
         "queue_too_large": too_large,
     }

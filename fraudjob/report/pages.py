@@ -14,7 +14,7 @@ from fraudjob.report.mail import compose
 from fraudjob.report.profile_page import DRAW
 from fraudjob.report.rendering import render
 from fraudjob.report.trends import history_charts, results_charts, run_charts, timeline
-from fraudjob.store.records.card import Evaluation, ModelCard
+from fraudjob.store.records.card import Curves, Evaluation, ModelCard
 from fraudjob.store.records.runs import RunEntry
 from fraudjob.summary.evaluation import FileEvaluation
 from fraudjob.summary.monitor import FileDrift
@@ -46,7 +46,8 @@ def render_run(summary: Summary, *, queue_csv: bytes | None = None) -> Rendered:
         "charts": {},
     }
     if card:
-        context |= _decision(card.test, words) | {"timeline": timeline(card)}
+        live = performance.curves if performance else None
+        context |= _decision(card.test, words, live) | {"timeline": timeline(card)}
     report = render(
         "report/run.html",
         trends=performance and results_charts(performance.periods, words, summary.model),
@@ -119,11 +120,11 @@ def render_drift(drift: FileDrift) -> str:
     )
 
 
-def _decision(result: Evaluation, words: Words) -> dict[str, Any]:
+def _decision(result: Evaluation, words: Words, live: Curves | None = None) -> dict[str, Any]:
     return {
         "result": result,
         "words": words,
-        "charts": decision_charts(result, words),
+        "charts": decision_charts(result, words, live),
         "cut": chosen_cut(result),
         "show_score": score_format(result),
     }

@@ -11,11 +11,11 @@ from markupsafe import Markup
 
 from fraudjob import wording
 from fraudjob.privacy import mask
-from fraudjob.report import comparisons, plot
+from fraudjob.report import comparisons, plot, today
 from fraudjob.terms import OUTCOMES, RULES
 
 # The names that templates use are spelt out, so that renaming a function cannot break one.
-_FILTERS: dict[str, Callable[..., str]] = {
+_FILTERS: dict[str, Callable[..., object]] = {
     "clip": wording.clip,
     "count": wording.count,
     "day": wording.day,
@@ -39,6 +39,9 @@ _FILTERS: dict[str, Callable[..., str]] = {
     "shadow_results": comparisons.shadow_results,
     "versus": comparisons.versus,
     "would_change": comparisons.would_change,
+    "in_cases": today.in_cases,
+    "missed": today.missed,
+    "patterns": today.patterns,
 }
 
 

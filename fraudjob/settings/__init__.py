@@ -2,11 +2,11 @@
 
 from fraudjob.settings.base import Section
 from fraudjob.settings.load import FILE_NAME, load_settings
+from fraudjob.settings.notify import Email, Notify
 from fraudjob.settings.policy import Decision, Rule
 from fraudjob.settings.sections import (
     Boosting,
     Columns,
-    Email,
     Features,
     FileOptions,
     Labels,
@@ -28,6 +28,7 @@ __all__ = [
     "FileOptions",
     "Imbalance",
     "Labels",
+    "Notify",
     "Profiling",
     "Rule",
     "Section",

@@ -15,11 +15,10 @@ from pydantic import (
 from fraudjob.columns import ColumnType
 from fraudjob.kinds import KINDS, JobKind, KindName
 from fraudjob.settings.base import Section, refuse_unknown
+from fraudjob.settings.notify import Email, Notify
 from fraudjob.settings.policy import Decision, Rule
 from fraudjob.settings.source import Place, Scores, Source, Text, check_query
 from fraudjob.settings.values import (
-    Address,
-    Addresses,
     Duration,
     Imbalance,
     Location,
@@ -28,7 +27,6 @@ from fraudjob.settings.values import (
     Statuses,
     allowed_sql,
     known_zone,
-    secure_url,
 )
 from fraudjob.sql import parse_sql
 
@@ -208,33 +206,6 @@ class Schedule(Section):
     cron: str = "0 6 * * *"
 
 
-class Email(Section):
-    to: Addresses = []
-    on_attention: Addresses = []
-    on_held: Addresses = []
-    on_failed: Addresses = []
-    sender: Address = "fraudjob@localhost"
-    host: str | None = None
-    port: Annotated[int, Field(ge=1, le=65535)] | None = None
-    security: Literal["starttls", "tls", "none"] = "starttls"
-    ca_file: str | None = None
-    attach_queue: bool = False
-    ehlo_name: Annotated[str, Field(pattern=r"^[!-~]+$")] | None = None
-    oauth_token_url: Annotated[str, AfterValidator(secure_url)] | None = None
-    oauth_client_id: str | None = None
-    oauth_scope: str | None = None
-
-    @model_validator(mode="after")
-    def _whole_oauth_client(self) -> Self:
-        if bool(self.oauth_token_url) != bool(self.oauth_client_id):
-            raise ValueError("set both oauth_token_url and oauth_client_id, or neither")
-        return self
-
-    def recipients(self, verdict: str) -> list[str]:
-        """Return who gets the mail of a run with this verdict."""
-        return list(dict.fromkeys([*self.to, *getattr(self, f"on_{verdict}", ())]))
-
-
 class Retention(Section):
     reports: Duration | None = None
     originals: Duration | None = None
@@ -260,6 +231,7 @@ class Settings(Section):
     profile: Profiling = Profiling()
     schedule: Schedule = Schedule()
     email: Email = Email()
+    notify: Notify = Notify()
     retention: Retention = Retention()
     cluster: Cluster = Cluster()
 

@@ -101,6 +101,12 @@ def secure_url(url: str) -> str:
     return url
 
 
+def web_address(url: str) -> str:
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./~%-]*)?", url):
+        raise ValueError("write an http:// or https:// URL with no login or query")
+    return url
+
+
 Duration = Annotated[timedelta, BeforeValidator(parse_duration), PlainSerializer(format_duration)]
 Names = Annotated[list[str], BeforeValidator(as_list)]
 Statuses = Annotated[list[Annotated[str, BeforeValidator(status_text)]], BeforeValidator(as_list)]

@@ -13,6 +13,7 @@ from fraudjob.disk import replacing
 from fraudjob.errors import StateDamaged, UsageError
 from fraudjob.store.folder import StateFolder
 from fraudjob.store.migrations import FORMAT, migrate
+from fraudjob.store.outbox import Outbox
 from fraudjob.store.records.brief import Brief
 from fraudjob.store.records.card import ModelCard
 from fraudjob.store.records.files import RowRanges
@@ -23,7 +24,7 @@ from fraudjob.store.records.related import StoredTable
 from fraudjob.store.records.runs import LabelCoverage, TrainedWith, TrainingAttempt
 from fraudjob.store.records.schema import Schema
 from fraudjob.store.seals import Seals
-from fraudjob.store.tables import Fact, Files, Log, Notes, Outbox, Runs
+from fraudjob.store.tables import Fact, Files, Log, Notes, Runs
 
 LEDGER, _LEDGER_COPY = "ledger.sqlite", "ledger-copy.sqlite"
 log = logging.getLogger("fraudjob")

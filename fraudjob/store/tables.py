@@ -1,13 +1,12 @@
 """The ledger's tables, each behind typed methods."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from sqlite3 import Connection
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from pydantic import TypeAdapter
 
@@ -234,33 +233,3 @@ class Runs:
 
     def save(self, run: RunRecord) -> None:
         self._db.execute("REPLACE INTO runs VALUES (?, ?)", [run.number, run.model_dump_json()])
-
-
-class QueuedMail(NamedTuple):
-    run: str
-    message: bytes
-    recipients: list[str]  # those who have not had it yet
-    tries: int = 0
-
-
-@dataclass(frozen=True)
-class Outbox:
-    """Mail that is owed. It is queued in the transaction that finishes its run."""
-
-    _db: Connection
-
-    def __len__(self) -> int:
-        return int(self._db.execute("SELECT count(*) FROM outbox").fetchone()[0])
-
-    def unsent(self) -> list[QueuedMail]:
-        """Return the queued mail, oldest first."""
-        found = self._db.execute("SELECT run, message, recipients, tries FROM outbox ORDER BY run")
-        return [QueuedMail(run, text, json.loads(to), tries) for run, text, to, tries in found]
-
-    def save(self, mail: QueuedMail) -> None:
-        """Queue or update a mail. One that has reached everybody leaves the outbox."""
-        if mail.recipients:
-            values = [mail.run, mail.message, json.dumps(mail.recipients), mail.tries]
-            self._db.execute("REPLACE INTO outbox VALUES (?, ?, ?, ?)", values)
-        else:
-            self._db.execute("DELETE FROM outbox WHERE run = ?", [mail.run])

@@ -5,7 +5,7 @@ from typing import Literal
 
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
-from fraudjob.store.records.card import CalibrationRow, Figures, HeadToHead
+from fraudjob.store.records.card import CalibrationRow, Curves, Figures, HeadToHead
 from fraudjob.summary.policy import Money, RuleResults
 
 
@@ -73,8 +73,24 @@ class Expectation(Record):
     recall: float | None
 
 
+class Trait(Record):
+    text: Masked  # such as "channel is web"
+    share: float  # of the misses
+    usual: float  # of the negatives that passed
+
+
+class Misses(Record):
+    """The positives that were not flagged."""
+
+    rows: int
+    entities: dict[Masked, int]  # how many values of each entity they are spread over
+    traits: list[Trait]  # that set them apart, the most telling first
+
+
 class Performance(Record):
     latest: Results | None = None  # the mail's "Results" line
+    curves: Curves | None = None  # of the same rows, as are the misses
+    misses: Misses | None = None
     periods: list[Results] = []  # oldest first: weeks for cards, vintages for loans
     segments: dict[str, list[Results]] = {}
     calibration: list[CalibrationRow] = []  # by band

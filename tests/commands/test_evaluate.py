@@ -10,6 +10,16 @@ def test_evaluate_a_score_that_is_high_for_good_rows(tmp_path):
     assert (result.roc_auc, result.ks_threshold, result.cuts[-1].recall) == (1, -600, 0.5)
 
 
+def test_evaluate_sets_the_scores_against_a_grade_at_equal_volume(tmp_path):
+    lines = ["y,s,grade,lent", "1,.9,C,100", "1,.8,A,50", "0,.3,C,9", "0,.2,A,9", "0,.1,B,9"]
+    (path := tmp_path / "scores.csv").write_text("\n".join(lines))
+    options = {"incumbent": "grade", "amount": "lent", "out": tmp_path / "page.html"}
+    found = evaluate_file(path, label="y", score="s", threshold=0.5, **options).incumbent
+    assert dict(found.ours.only) == {"rows": 1, "positives": 1, "value": 50}
+    assert dict(found.theirs.only) == {"rows": 1, "positives": 0, "value": 0}
+    assert "worth 150 against 100" in (tmp_path / "page.html").read_text()
+
+
 def test_evaluate(tmp_path):
     (path := tmp_path / "scores.csv").write_text("y,s\nNo,.1\nno,.2\nYes,.3\nyes,.4\n,.5\n")
     result = evaluate_file(path, label="y", score="s", out=tmp_path / "page.html")

@@ -27,6 +27,7 @@ def test_a_day_is_scored_once_in_its_own_order(card_job, card_rows):
     assert sheet.columns == [
         *("payment_id", "paid_at", "score", "flag", "band", "expected_loss"),
         *("reason_1", "reason_2", "reason_3", "reason_4", "model", "source_row"),
+        *("decision", "rule"),
     ]
     assert sheet["payment_id"].equals(day["payment_id"])
     assert sheet["source_row"].to_list() == list(range(2, day.height + 2))
@@ -64,7 +65,7 @@ def test_a_model_that_replaces_a_misfit_does_not_learn_from_the_rows_that_it_sco
     book, job = jobs.loan_book(), jobs.configure(tmp_path, jobs.LOANS)
     send(job, "1.csv", book[:3500])
     cycle(job)
-    jobs.configure(job, jobs.LOANS, columns={"ignore": ["income"]})
+    jobs.configure(job, jobs.LOANS, columns={"ignore": ["income"]}, training={"promote": "auto"})
     send(job, "2.csv", book[3500:])
     summary = cycle(job)
     assert (summary.scored_with, summary.model.fitted.rows) == (2, 3500)

@@ -8,7 +8,7 @@ from fraudjob.findings import Finding
 from fraudjob.report import render_run
 from fraudjob.report.headline import first_screen
 from fraudjob.report.mail import LARGEST_QUEUE
-from report_records import HELD, bare, ordinary
+from report_records import HELD, bare, ordinary, with_policy
 
 
 def received(summary, **options):
@@ -45,6 +45,23 @@ def test_the_body_stands_alone_with_every_picture_inside_the_mail():
     assert all(picture.startswith(b"\x89PNG") for picture in pictures.values())
     assert not re.search("<style|<svg|<script|data:|var\\(|display: ?(flex|grid)", html)
     assert mail.get_body(("plain",)).get_content().startswith(first_screen(ordinary()))
+
+
+def test_the_days_news_comes_before_the_charts_in_both_bodies():
+    mail = received(with_policy(["amount", "country"]))
+    html, text = (mail.get_body((kind,)).get_content() for kind in ("html", "plain"))
+    news = [
+        "73 flagged rows in 41 cases",
+        "https://example.com/a%20b/cases.html",
+        "other reasons",
+        "1,234,567 caught and 98,765 missed",
+        "on only 12 values of amount",
+        "country is blank",
+        "on its test block",
+    ]
+    for body in (html, text):
+        assert [body.index(each) for each in news] == sorted(body.index(each) for each in news)
+    assert "In green, the latest matured" in html
 
 
 def test_a_note_takes_one_sentence_of_the_mail_and_is_whole_in_the_report():

@@ -74,7 +74,9 @@ def scores(job):
     """Every released row, from whichever run."""
     paths = sorted(job.glob("out/*/scores/*.csv"))
     overrides = {"score": pl.Float64, "flag": pl.Int8, "model": pl.Int32}
-    return pl.concat(pl.read_csv(path, infer_schema=False).cast(overrides) for path in paths)
+    return pl.concat(
+        (pl.read_csv(path, infer_schema=False).cast(overrides) for path in paths), how="diagonal"
+    )
 
 
 def finding(summary, kind):

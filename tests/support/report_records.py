@@ -10,6 +10,7 @@ from fraudjob.columns import LABEL
 from fraudjob.findings import Finding, verdict_of, worst_first
 from fraudjob.kinds import KINDS
 from fraudjob.model.evaluation import evaluate
+from fraudjob.policy.incumbent import against_incumbent
 from fraudjob.policy.thresholds import Scored, thresholds
 from fraudjob.profile import brief, profile
 from fraudjob.record import Estimate, Span
@@ -23,10 +24,13 @@ from fraudjob.summary.monitor import (
     Expectation,
     GroupRate,
     Health,
+    Misses,
     Performance,
     Results,
+    Trait,
     Usual,
 )
+from fraudjob.summary.policy import Money, RuleOutcome, RuleResults, Shadow
 from fraudjob.summary.run import FileAccount, Queue, ReportedCard, Summary
 
 CLOCK = datetime(2018, 8, 8, 23, 59)
@@ -255,6 +259,39 @@ def profiled():
     )
 
 
+def with_policy(names):
+    """A day with cases, misses, rules, an incumbent and a model that waits."""
+    random, usual = np.random.default_rng(0), ordinary(names=names)
+    y = (random.random(5_000) < 0.1).astype(np.int8)
+    rows = Scored(y, random.random(5_000) * (1 + y) / 2, None, random.lognormal(9, size=5_000))
+    grade = pl.Series(names[0], random.random(5_000) + y / 4)
+    versus = against_incumbent(rows, grade, flagged=rows.score > 0.45)
+    outcome = RuleOutcome(
+        decided=versus.ours.flagged, precision=about(0.3), changed=versus.ours.only
+    )
+    traits = [Trait(text=f"{name} is blank", share=0.6, usual=0.02) for name in names[:3]]
+    money = Money(caught=1_234_567, missed=98_765, reviews=700, review_cost=7_000, net=1_227_567)
+    performance = usual.health.performance.replace(
+        latest={"money": money},
+        curves=evaluation().curves,
+        misses=Misses(rows=150, entities={names[0]: 12}, traits=traits),
+        incumbent=versus,
+    )
+    rules = [
+        RuleResults(name=name, action="block", flags=True, hits=12_345, mature=outcome)
+        for name in names
+    ]
+    counts = {"rows": 9_740, "newly_flagged": 12, "no_longer_flagged": 9, "matured_versions": [4]}
+    return usual.replace(
+        queue={"cases": 41, "cases_path": "out/a b/cases.html", "flagged": 32 * len(names) + 9},
+        health={"performance": performance, "rules": rules},
+        shadow=Shadow(
+            version=4, champion=3, command="fraudjob promote 4", matured=versus, **counts
+        ),
+        settings=usual.settings | {"notify": {"link": "https://example.com"}},
+    )
+
+
 @cache
 def awkward():
     """Runs in which some part is missing, or far larger than usual."""
@@ -277,6 +314,7 @@ def awkward():
         "one score": ordinary(model=card(evaluation_of([1, 1, 0, 0], [0.5] * 4))),
         "challenger turned down": ordinary(challenger=card(version=4, outcome="rejected")),
         "first model turned down": ordinary(model=None, challenger=card(outcome="rejected")),
+        "policy": with_policy(long[:40]),
         "500 columns": ordinary(many, names=long),
         "130 files": ordinary(files=[file(f"{name}.csv") for name in long[:130]]),
     }

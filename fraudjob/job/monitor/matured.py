@@ -10,11 +10,12 @@ from fraudjob.findings import Finding
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.policy.in_force import cutoffs
 from fraudjob.monitor import performance as checks
+from fraudjob.monitor.misses import describe_misses, passed_rows
 from fraudjob.monitor.results import expectation, latest, matured, whole_days
 from fraudjob.store.records.files import FileRecord
-from fraudjob.summary.monitor import Performance
+from fraudjob.summary.monitor import Misses, Performance
 
-_WEEKS_OF_RESULTS = 6
+_WEEKS_OF_RESULTS, _COLUMNS_FOR_MISSES = 6, 10
 
 
 def results_start(data: Dataset) -> datetime | None:
@@ -40,7 +41,10 @@ def judge_results(
     card = card.replace(bands=offered.in_force(settings.decision).bands)
     is_new = pl.lit(True) if judged_to is None else place > judged_to
     ends = [data.store.cards[each].trained_to for each in rows[MODEL].unique()]
-    performance = checks.measure(whole_days(scores, ends, settings), card, settings, data.namer)
+    whole = whole_days(scores, ends, settings)
+    performance = checks.measure(whole, card, settings, data.namer)
+    if whole.height and settings.traits.groups_cases:
+        performance = performance.replace(misses=_misses(data, latest(whole, settings)))
     own = rows.with_columns(pl.col(ALERT).alias(FLAG))  # these checks are of the model alone
     fresh = own.filter(is_new)
     findings = list(checks.check_outcomes(fresh, own.filter(~is_new), card, settings, data.namer))
@@ -59,6 +63,19 @@ def judge_results(
     versions = (latest(rows, settings) if rows.height else rows)[MODEL].unique()
     only = versions[0] if len(versions) == 1 else None
     return performance.replace(model=only, protected=protected, **expected), judged_to, findings
+
+
+def _misses(data: Dataset, rows: pl.DataFrame) -> Misses | None:
+    """Describe the misses by the amount, the segments and the champion's main columns."""
+    roles, champion = data.settings.columns, data.champion()
+    shares = champion.spec.column_importance if champion else {}
+    ranked = [roles.amount or "", *roles.segments, *sorted(shares, key=lambda c: -shares[c])]
+    barred = {*roles.entities, *roles.protected}
+    usable = [name for name in dict.fromkeys(ranked) if name not in barred]
+    columns = [name for name in usable if data.types.get(name) in ("number", "category")]
+    columns = columns[:_COLUMNS_FOR_MISSES]
+    passed = data.widen(passed_rows(rows, roles.entities), columns)
+    return describe_misses(passed, columns, data.settings, data.namer)
 
 
 def _doubt(files: Sequence[FileRecord], orders: set[int]) -> str | None:

@@ -1,1 +1,1 @@
-"""Send the mail."""
+"""Send the mail and the chat message."""

@@ -1,4 +1,4 @@
-"""The notify step. Mail that cannot go now stays in the outbox for the next run."""
+"""The notify step. A message that cannot go now stays in the outbox for the next run."""
 
 import logging
 import smtplib
@@ -9,10 +9,11 @@ from fraudjob.connectors.smtp_replies import Cause
 from fraudjob.errors import FraudjobError
 from fraudjob.findings import Finding, news_first, verdict_of
 from fraudjob.job.context import Run
+from fraudjob.job.notify.chat import post_outbox
 from fraudjob.job.report.step import write_summary
-from fraudjob.settings import Email
+from fraudjob.settings import Email, Settings
 from fraudjob.store.ledger import Store
-from fraudjob.store.tables import QueuedMail
+from fraudjob.store.outbox import QueuedMail
 from fraudjob.summary.run import Summary
 from fraudjob.wording import plural
 
@@ -23,9 +24,12 @@ _GIVEN_UP_IN_TIME = (Cause.ADDRESS, Cause.NEEDS_UTF8, Cause.UNCONFIRMED)
 log = logging.getLogger("fraudjob")
 
 
-def notify(run: Run, summary: Summary, email: Email) -> Summary:
+def notify(run: Run, summary: Summary, settings: Settings) -> Summary:
     """Send the outbox. Trouble cannot be in the mail, so it goes to the summary and the index."""
-    if trouble := send_outbox(run.store, email):
+    trouble = [*send_outbox(run.store, settings.email), *post_outbox(run.store.outbox)]
+    for finding in trouble:
+        log.warning("%s", finding.message)
+    if trouble:
         findings = news_first([*summary.findings, *trouble])
         summary = summary.replace(findings=findings, verdict=verdict_of(findings))
         write_summary(run, summary)
@@ -43,12 +47,10 @@ def send_outbox(store: Store, email: Email) -> list[Finding]:
                 while queue and server.sock:  # one mail that loses the connection stops no other
                     findings |= _deliver(store, server, email, queue.popleft())
     except (OSError, UnicodeError, FraudjobError) as error:
-        owed = plural(len(store.outbox), "mail waits", "mails wait")
+        owed = plural(len(store.outbox.unsent()), "mail waits", "mails wait")
         cause = smtp.explain_failure(error, email)
         message = f"The mail was not sent: {cause}. {owed} for the next run."
         findings[""] = Finding(level="attention", kind="mail_unsent", message=message)
-    for finding in findings.values():
-        log.warning("%s", finding.message)
     return list(findings.values())
 
 

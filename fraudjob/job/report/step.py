@@ -1,4 +1,4 @@
-"""The report step, which ends the run and queues its mail."""
+"""The report step, which ends the run and queues its mail and chat message."""
 
 from pathlib import Path
 
@@ -8,13 +8,13 @@ from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.profile.step import TrainingProfile
 from fraudjob.job.report.summarise import bare_summary, files_to_report, lasting_cause, summarise
-from fraudjob.report.headline import data_date, headline
+from fraudjob.report.headline import data_date, headline, title, verdict_line
 from fraudjob.report.pages import render_card, render_index, render_run
 from fraudjob.settings import Settings
 from fraudjob.store import lifecycle
 from fraudjob.store.ledger import Store
+from fraudjob.store.outbox import ChatMessage, QueuedMail
 from fraudjob.store.records.runs import RunEntry
-from fraudjob.store.tables import QueuedMail
 from fraudjob.summary.monitor import Health
 from fraudjob.summary.policy import Shadow
 from fraudjob.summary.run import Summary
@@ -74,6 +74,11 @@ def _finish(run: Run, summary: Summary, settings: Settings) -> Summary:
         run.save(entry=entry, lasting=[*filter(None, map(lasting_cause, summary.findings))])
         if email.host:
             store.outbox.save(QueuedMail(summary.run, message, email.recipients(summary.verdict)))
+        if settings.notify.chat:
+            text, link = verdict_line(summary), settings.notify.link_to(summary.report)
+            store.outbox.save_chat(
+                ChatMessage(summary.run, summary.verdict, title(summary), text, link)
+            )
     return summary
 
 

@@ -183,7 +183,11 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
     return _Part(
         sheet,
         count(work.reference, seen, rows, work.namer),
-        [*factors.filter(flag & decided[ALERT]).drop_nulls()],
+        [
+            *factors.filter(
+                flag & decided[ALERT] & decided[RULE].fill_null(CAP).eq(CAP)
+            ).drop_nulls()
+        ],
         float(rows[amount].filter(flag).sum()) if amount in rows else 0,
         Counter({each.name: int(each.sum()) for each in made.matched}),
         Counter(dict(ruled[RULE].value_counts().iter_rows())),

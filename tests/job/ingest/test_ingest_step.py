@@ -184,7 +184,9 @@ def test_history_follows_a_corrected_type_and_role(tmp_path):
     send(job, "book.csv", rows)
     assert "income" not in cycle(job).model.inputs
     (job / "inbox" / "book.csv").unlink()
-    jobs.configure(job, jobs.LOANS, columns={"types": {"branch": "category"}})
+    jobs.configure(
+        job, jobs.LOANS, columns={"types": {"branch": "category"}}, training={"promote": "auto"}
+    )
     summary = cycle(job)
     assert (summary.model.version, "income" in summary.model.inputs) == (2, True)
     assert "branch" in json.loads((job / "state/models/v2/model.json").read_text())["encodings"]

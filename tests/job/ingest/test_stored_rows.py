@@ -43,7 +43,7 @@ def test_a_type_that_loses_nothing_needs_no_original(tmp_path):
     run(job)
     assert not list(job.glob("state/originals/*"))
     jobs.configure(job, jobs.LOANS, columns={"types": {"late_payments": "category"}}, **FORGETFUL)
-    assert run(job).model.version == 2
+    assert run(job).challenger.version == 2
     assert stored(job, "late_payments")["late_payments"].equals(
         book["late_payments"].cast(pl.String)
     )

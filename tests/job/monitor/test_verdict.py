@@ -77,9 +77,9 @@ def test_expect_every_overrules_the_rhythm(feed, monkeypatch):
 
 
 def test_a_setting_that_waits_for_manual_training_is_named(card_job):
-    jobs.configure(card_job, jobs.CARDS, decision={"rule": "budget", "budget": 5})
+    jobs.configure(card_job, jobs.CARDS, training={"seed": 5})
     told = finding(run(card_job), "settings_not_in_force")
-    assert "[decision]" in told.message and told.command == "fraudjob train"
+    assert "[training]" in told.message and told.command == "fraudjob train"
     assert run(card_job).verdict == "attention"
     assert "settings_not_in_force" not in kinds(jobs.train_now(card_job))
 

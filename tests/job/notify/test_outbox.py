@@ -9,7 +9,7 @@ from aiosmtpd.smtp import AuthResult
 from fraudjob.connectors import smtp
 from fraudjob.job.context import open_job
 from fraudjob.job.notify.step import MOST_REFUSALS, send_outbox
-from fraudjob.store.tables import QueuedMail
+from fraudjob.store.outbox import QueuedMail
 from small_job import Mailbox, free_port, mail_server
 
 RISK, AUDIT = "risk@example.com", "audit@example.com"

@@ -50,7 +50,7 @@ def test_with_no_rows_since_a_challenger_is_untested_and_can_be_rolled_back(card
 
 def test_with_no_time_column_new_labels_make_retraining_due(tmp_path):
     rows = jobs.loan_book().drop("issued")
-    changes = {"columns": {"time": None}, "training": {"retrain": None}}
+    changes = {"columns": {"time": None}, "training": {"retrain": None, "promote": "auto"}}
     job = jobs.configure(tmp_path, jobs.LOANS, **changes)
     send(job, "a.csv", rows[:3000])
     cycle(job)

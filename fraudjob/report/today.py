@@ -1,0 +1,39 @@
+"""Put the day's queue and the latest misses into words."""
+
+from fraudjob.privacy import mask
+from fraudjob.record import Span
+from fraudjob.report.headline import one_line
+from fraudjob.summary.monitor import Misses
+from fraudjob.summary.run import Queue
+from fraudjob.wording import count, period, plural
+
+_MOST_PATTERNS = 5
+
+
+def in_cases(queue: Queue) -> str:
+    """Say how many cases the flagged rows form."""
+    loss = f", with an expected loss of {count(queue.expected_loss)}" * bool(queue.expected_loss)
+    return f"{plural(queue.flagged, 'flagged row')} in {plural(queue.cases or 0, 'case')}{loss}."
+
+
+def patterns(queue: Queue) -> list[tuple[str, int]]:
+    """Return the flagged rows counted by their first reason. The counts add up to the queue."""
+    commonest = list(queue.reasons.items())[:_MOST_PATTERNS]
+    found = [(one_line(mask(name)), rows) for name, rows in commonest]
+    found += [("a rule", queue.by_rules)]
+    found += [("other reasons", queue.flagged - sum(rows for _, rows in found))]
+    return [(name, rows) for name, rows in found if rows > 0]
+
+
+def missed(misses: Misses, span: Span) -> str:
+    """Say how many frauds were missed, on how many entities, and whether anything unites them."""
+    when = f" from {period(span.start, span.end)}" if span.start else ""
+    spread = " and ".join(
+        f"{plural(values, 'value')} of {one_line(name)}"
+        for name, values in misses.entities.items()
+        if 0 < values <= misses.rows / 2
+    )
+    text = f"{plural(misses.rows, 'fraud')}{when} passed{f', on only {spread}' * bool(spread)}."
+    if misses.traits:
+        return f"{text} Of these:"
+    return f"{text} Nothing{' else' * bool(spread)} sets them apart by more than chance would."
