@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -63,7 +63,9 @@ def _read_with(reading: Reading) -> Iterator["Source"]:
 
 
 def init(
-    *files: Annotated[Path, Parameter(required=True)],
+    *files: Annotated[str, Parameter(required=True)],
+    query: str | None = None,
+    cursor: str | None = None,
     options: Annotated[InitOptions, Parameter(name="*", show_default=False)] = NO_OPTIONS,
     job: Job = HERE,
     json: Json = False,
@@ -74,20 +76,32 @@ def init(
     Parameters
     ----------
     files
-        Your export: CSV, Parquet, JSON Lines, workbooks, or a folder of them. Then any label
-        lists, and related tables such as customers.
+        Your export: CSV, Parquet, JSON Lines, workbooks, or a folder of them; or a database's
+        URL. Then any label lists, and related tables such as customers.
+    query
+        With a database: the select that gives the rows.
+    cursor
+        With a database: a column that only grows, by which a run finds the new rows.
     """
-    check_paths(*(file for file in files if not file.is_dir()))
+    from fraudjob.settings.source import is_database
+
+    pulled = is_database(files[0])
+    if (query or cursor) and not pulled:
+        raise UsageError("--query and --cursor need a database's URL, such as sqlite:///shop.db.")
+    paths = [Path(file) for file in files[pulled:]]
+    check_paths(*(path for path in paths if not path.is_dir()))
     from fraudjob.commands.init import init_job
+    from fraudjob.commands.init.database import downloaded
 
     asking = can_ask() and not json
 
     def attempt(options: InitOptions, reading: Reading) -> Answer:
         with _read_with(reading) as source:
-            result = init_job(job, files, options, source, confirm=asking)
+            result = init_job(job, paths, options, source, confirm=asking, download=download)
         return Answer(result, str(result))
 
-    return with_answers(attempt, options, reading) if asking else attempt(options, reading)
+    with downloaded(files[0], query, cursor) if pulled else nullcontext() as download:
+        return with_answers(attempt, options, reading) if asking else attempt(options, reading)
 
 
 def evaluate(

@@ -12,6 +12,7 @@ from fraudjob.disk import replacing
 from fraudjob.store.folder import StateFolder
 from fraudjob.store.parts import dtypes
 from fraudjob.store.records.related import StoredTable, TableVersion
+from fraudjob.store.seals import Sealed, broken, checksum
 
 
 def _path(folder: StateFolder, part: str) -> Path:
@@ -27,13 +28,14 @@ def write(folder: StateFolder, version: TableVersion, rows: pl.DataFrame) -> Tab
     part = f"{uuid.uuid4().hex}.parquet"
     with replacing(_path(folder, part)) as partial:
         rows.write_parquet(partial)
-    return version.replace(part=part, size=_path(folder, part).stat().st_size)
+    path = _path(folder, part)
+    return version.replace(part=part, size=path.stat().st_size, crc32=checksum(path))
 
 
-def is_whole(folder: StateFolder, table: StoredTable) -> bool:
-    """Return whether every version's file is there, with the size that it was written with."""
-    sizes = {_path(folder, each.part): each.size for each in table.versions if each.part}
-    return all(path.exists() and path.stat().st_size == size for path, size in sizes.items())
+def damage(folder: StateFolder, table: StoredTable) -> list[tuple[Path, str]]:
+    """Return each version's file that is not as it was written, and what is wrong with it."""
+    sealed: Sealed = {each.part: (each.size, each.crc32) for each in table.versions if each.part}
+    return list(broken(folder.root / "tables", sealed, checksums=True))
 
 
 def scan(folder: StateFolder, table: StoredTable) -> pl.LazyFrame:

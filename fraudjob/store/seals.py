@@ -10,7 +10,8 @@ from sqlite3 import Connection
 Sealed = dict[str, tuple[int, int | None]]  # size and CRC-32 by file name
 
 
-def _crc32(path: Path) -> int:
+def checksum(path: Path) -> int:
+    """Return a file's CRC-32."""
     value = 0
     with path.open("rb") as stream:
         while block := stream.read(2**22):
@@ -28,7 +29,7 @@ class Seals:
         key = folder.relative_to(self._root).as_posix()
         self._db.execute("DELETE FROM seals WHERE folder = ?", [key])
         for path in folder.glob("[!.]*"):
-            row = key, path.name, path.stat().st_size, _crc32(path) if checksums else None
+            row = key, path.name, path.stat().st_size, checksum(path) if checksums else None
             self._db.execute("INSERT INTO seals VALUES (?, ?, ?, ?)", row)
 
     def all(self) -> dict[Path, Sealed]:
@@ -46,5 +47,5 @@ def broken(folder: Path, sealed: Sealed, *, checksums: bool) -> Iterator[tuple[P
             yield path, "is missing"
         elif (found := path.stat().st_size) != size:
             yield path, f"has {found:,} bytes, where {size:,} were written"
-        elif checksums and crc32 is not None and _crc32(path) != crc32:
+        elif checksums and crc32 is not None and checksum(path) != crc32:
             yield path, "has changed since it was written"

@@ -10,6 +10,7 @@ from fraudjob import intake
 from fraudjob.columns import TIME
 from fraudjob.commands import guess
 from fraudjob.commands.init import overview
+from fraudjob.commands.init.database import Download
 from fraudjob.commands.init.draft import Draft
 from fraudjob.commands.init.export_forms import keep_notation, one_row_per_payment, propose_forms
 from fraudjob.commands.init.given_files import (
@@ -53,10 +54,12 @@ def init_job(
     source: Source = intake.AS_FOUND,
     *,
     confirm: bool = False,
+    download: Download | None = None,
 ) -> Initialised:
     """Write fraudjob.toml and copy the files in, or write nothing and raise a question.
 
     With `confirm`, someone is there to answer, so a question that has a default is raised too.
+    With `download`, the events are a query's, and `files` are only label lists and tables.
     """
     path = job_dir / FILE_NAME
     if path.exists():
@@ -64,7 +67,10 @@ def init_job(
     delay = _duration(options.label_delay, "label_delay")
     horizon = None if options.horizon == "none" else _duration(options.horizon, "horizon")
 
-    given, tables = split_tables(files, source, options.label)
+    pulled = [download.path] if download else []
+    given, tables = split_tables([*pulled, *files], source, options.label)
+    if pulled and given.events != pulled:
+        raise UsageError("Beside a database, give only label lists and related tables.")
     draft = Draft(
         source.model_dump(exclude_unset=True, exclude={"columns"}), said=list(given.refused)
     )
@@ -92,8 +98,10 @@ def init_job(
         *draft.said,
         *contents.notes[:10],
     ]
+    draft.source |= download.source if download else {}
     text = render(draft.settings(), reasons)
-    folders = {"inbox": given.events, "labels": given.lists} | table_folders
+    job_dir.mkdir(parents=True, exist_ok=True)
+    folders = {"inbox": [] if download else given.events, "labels": given.lists} | table_folders
     for folder in filter(folders.get, folders):
         copy_into(job_dir / folder, folders[folder])
     with path.open("x", encoding="utf-8") as file:

@@ -11,7 +11,8 @@ _ALWAYS = {"name", "kind", "timezone", "source.events", "decision.rule", "schedu
 _COMMENTS = {
     "kind": '"cards" or "loans"',
     "timezone": "of the times that name no zone",
-    "source.events": "a folder, a glob, or an s3://, sftp:// or https:// URL",
+    "source.events": "a folder, a glob, an s3://, sftp:// or https:// URL, or a database's",
+    "source.cursor": "a column that only grows",
     "source.labels": "chargeback lists and status updates, matched by id",
     "columns.entities": "each gets features from its own earlier rows",
     "columns.protected": "reported on, and never a feature",

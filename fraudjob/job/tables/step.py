@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from fraudjob.connectors import sources
 from fraudjob.errors import FraudjobError, SourceUnreachable
@@ -48,26 +49,38 @@ def _read_as_set(
     run: Run, settings: Settings, table: Table, old: StoredTable | None
 ) -> StoredTable:
     """Return the stored table, read again from its originals after damage or new settings."""
+    whole = old is None or not related_rows.damage(run.store.folder, old)
+    if old and old.read_with == _read_with(settings, table) and whole:
+        return old
+    stored = read_again(run.store, settings, table, old)
+    message = f'Stored rows of the table "{table.name}" were damaged, and have been rebuilt.'
+    rebuilt = Finding(level="attention", kind="damaged", message=message)
+    _save(run, table, stored, [] if whole else [rebuilt])
+    return stored
+
+
+def _read_with(settings: Settings, table: Table) -> dict[str, Any]:
     read_with = table.model_dump(mode="json", exclude={"name", "source", "query", "cursor"})
     read_with |= settings.source.model_dump(
         mode="json", include={*FORMAT_SETTINGS, "max_rejected", "max_unreadable"}
     )
-    read_with["timezone"] = settings.timezone
-    whole = old is None or related_rows.is_whole(run.store.folder, old)
-    if old and old.read_with == read_with and whole:
-        return old
+    return read_with | {"timezone": settings.timezone}
+
+
+def read_again(
+    store: Store, settings: Settings, table: Table, old: StoredTable | None
+) -> StoredTable:
+    """Write new rows for a table from its originals. They count once the result is saved."""
+    read_with = _read_with(settings, table)
     many = None if table.rows is None else table.rows == "many"
     stored = StoredTable(
         read_with=read_with, on=table.on, key=table.key or table.on, time=table.time, many=many
     )
     for file in old.versions if old else ():
-        stored, findings = add_version(run.store.folder, settings, table, stored, file)
+        stored, findings = add_version(store.folder, settings, table, stored, file)
         if file.part and not stored.versions[-1].part:
             cause = findings[0].message
             raise FraudjobError(f"Its originals cannot be read again as it is set now. {cause}")
-    message = f'Stored rows of the table "{table.name}" were damaged, and have been rebuilt.'
-    rebuilt = Finding(level="attention", kind="damaged", message=message)
-    _save(run, table, stored, [] if whole else [rebuilt])
     return stored
 
 

@@ -14,6 +14,7 @@ from fraudjob.findings import command_on
 from fraudjob.job.context import open_job
 from fraudjob.job.ingest.reread import rebuild
 from fraudjob.job.verify.step import describe
+from fraudjob.job.verify.tables import damaged_tables, repair_tables
 from fraudjob.kinds import KINDS
 from fraudjob.report.pages import render_card
 from fraudjob.settings import Settings, load_settings
@@ -25,30 +26,30 @@ from fraudjob.store.ledger import LEDGER, Store, ledger_problem, restore_ledger
 from fraudjob.store.records.files import FileRecord
 from fraudjob.summary.check import StateCheck
 
-_ADVICE = "Run `fraudjob check --repair`."
+_ADVICE, _RESTORE = "Run `fraudjob check --repair`.", "Restore state/ from a backup."
 
 
 def check(job_dir: Path, *, repair: bool = False) -> StateCheck:
-    """Verify the ledger, the originals' hashes, the stored rows and scores, and the models."""
+    """Verify the ledger, the originals, the stored rows, tables and scores, and the models."""
     load_settings(job_dir)
     folder, repaired = StateFolder(job_dir.resolve()), []
     if problem := ledger_problem(folder):
         if not (repair and restore_ledger(folder)):
-            way = "Restore state/ from a backup." if repair else _ADVICE
+            way = _RESTORE if repair else _ADVICE
             return StateCheck(damaged=[f"state/{LEDGER} {problem}. {way}"])
         repaired.append(f"state/{LEDGER} {problem}. It is back as the last command left it.")
     # As a writer, so that no run replaces files while they are read.
     with open_job(job_dir) as (store, settings):
         if repair:
-            repaired += _repair(store, settings)
+            repaired += [*_repair(store, settings), *repair_tables(store, settings)]
         left = [*find_damage(store, thorough=True), *damaged_originals(store)]
         return StateCheck(
             files=len(store.files.history()),
             models=store.cards.last_number(),
             repaired=repaired,
             damaged=[
-                f"{describe(store, [each])} {_way_out(each) if repair else _ADVICE}"
-                for each in left
+                *(f"{describe(store, [d])} {_way_out(d) if repair else _ADVICE}" for d in left),
+                *(f"{each} {_RESTORE if repair else _ADVICE}" for each in damaged_tables(store)),
             ],
         )
 

@@ -17,6 +17,7 @@ class TableVersion(Record):
     clock: datetime | None  # the latest event that had been taken in
     part: str | None = None  # its Parquet file; None if it was refused
     size: int = 0  # of that file, in bytes
+    crc32: int | None = None
 
 
 class StoredTable(Record):

@@ -14,6 +14,7 @@ from fraudjob.errors import UsageError
 from fraudjob.job.context import open_job
 from fraudjob.job.score.standalone import score_file
 from fraudjob.job.tables import step
+from fraudjob.job.verify.repair import check
 from fraudjob.store import related_rows
 
 DATA = lender.feed()
@@ -232,6 +233,17 @@ def test_without_times_a_version_counts_for_the_files_that_come_with_it_or_later
     assert live[300:].mean() < live[:300].mean() / 2
     again = Job(job).score(orders[5800:])["score"]
     assert again.to_list() == pytest.approx(live.to_list(), abs=1e-6)
+
+
+def test_check_names_a_changed_byte_in_a_table_and_repairs_it(job):
+    before, path = stored_rows(job, "loans"), max(job.glob("state/tables/*"))
+    assert not check(job).damaged
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    [told] = check(job).damaged
+    assert path.name in told and "has changed" in told
+    assert not check(job, repair=True).damaged and stored_rows(job, "loans").equals(before)
 
 
 def test_damaged_rows_are_rebuilt_from_originals_that_have_grown_since(job):
