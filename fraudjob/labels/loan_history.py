@@ -1,7 +1,6 @@
 """When each loan went bad, or became indeterminate, going by every status that it has had."""
 
 from collections.abc import Mapping
-from datetime import timedelta
 
 import polars as pl
 
@@ -9,11 +8,13 @@ from fraudjob.columns import (
     BAD_AT,
     DATED,
     LABEL,
+    ORDER,
     PASSED,
     REPORTED,
     ROW,
     SEEN,
     SINCE,
+    STATUS,
     TIME,
     UNDATED,
     UNTIL,
@@ -27,8 +28,8 @@ from fraudjob.times import STAMP
 
 VALUE = "__value"  # Int8: what a status says, as `status_value` gives it
 OUTSIDE = "__outside"  # Boolean: there is evidence that it went bad only after the horizon
+_FEW_BLANK = 0.05  # of the rows of files that have statuses
 _FIRST, _RUNNING = "__first", "__running"  # a loan's first status; one that does not end it
-_NEWLY_BOOKED = timedelta(days=62)
 
 
 def apply_history(
@@ -57,17 +58,24 @@ def followed_loans(rows: pl.DataFrame, reach: Reach | None, settings: Settings) 
     """Return ROW, TIME, LABEL, BAD_AT, UNDATED and SEEN of the booked loans, young ones too.
 
     SEEN is how far a loan has been followed. An application is booked once it has a status, or at
-    once where lists name the defaults.
+    once where lists name the defaults or open loans have no status.
     """
     # What has closed needs no more news.
-    seen = pl.when(pl.col(VALUE) >= 0).then(pl.max(SEEN)).otherwise(SEEN)
+    seen = pl.when(pl.col(VALUE).is_in([OPEN, INDETERMINATE])).then(SEEN).otherwise(pl.max(SEEN))
     if reach:
         seen = pl.lit(reach.end + settings.maturity, STAMP)
         seen = pl.min_horizontal(seen, pl.max_horizontal(pl.max(BAD_AT), pl.max(TIME)))
         for after, until in reach.holes(settings):
             rows = rows.filter(~pl.col(TIME).is_between(after, until, closed="right"))
     else:
-        rows = rows.filter(pl.col(VALUE) != UNKNOWN)
+        blank = pl.col(STATUS).is_null()
+        among_statuses = (blank.filter(~blank.all().over(ORDER)).mean() > _FEW_BLANK).fill_null(
+            False
+        )
+        blank_is_open = ~(pl.col(VALUE) == OPEN).any() & (
+            among_statuses | bool(settings.source.labels)
+        )
+        rows = rows.filter((pl.col(VALUE) != UNKNOWN).fill_null(blank_is_open))
     bad = (pl.col(VALUE) == 1) & ~pl.col(OUTSIDE)
     return rows.select(
         ROW, TIME, LABEL, pl.when(bad).then(pl.col(BAD_AT, UNDATED)), seen.alias(SEEN)
@@ -125,14 +133,13 @@ def _first(statuses: pl.DataFrame, days: int | None, settings: Settings) -> pl.D
         )
     # An undated status counts as within the horizon, unless an export past it has shown otherwise.
     outside = pl.coalesce(exact > horizon_end(settings), pl.col(DATED) > pl.col(PASSED), False)
-    unseen_start = pl.col(_FIRST) & (pl.col(DATED) - pl.col(TIME) > _NEWLY_BOOKED)
     # Where lateness counts, a loan was bad some months before the day that it was charged off.
     vague = ~from_days if labels.bad_from else exact.is_null()
     found = statuses.select(
         ROW,
         VALUE,
         pl.max_horizontal(pl.coalesce(exact, DATED), TIME).alias(BAD_AT),
-        (unseen_start & vague).fill_null(True).alias(UNDATED),
+        (pl.col(_FIRST) & vague).alias(UNDATED),
         outside.alias(OUTSIDE),
     )
     return found.sort(BAD_AT, maintain_order=True).unique(ROW, keep="first")

@@ -157,7 +157,8 @@ def test_open_loans_that_do_not_say_so_hold_their_vintage_back_too(tmp_path, for
     if form == "blank":
         book = book.with_columns(pl.when(pl.col("closed") <= END).then(pl.col("status", "closed")))
     jobs.send(job, "book.csv", book)
-    rows, _, _ = resolved(job, as_of=END)
+    rows, known, _ = resolved(job, as_of=END)
+    assert known.loans.height == rows.height  # or the vintages would hold only what has closed
     assert f"{rows.drop_nulls(LABEL)[TIME].max():%Y-%m}" == "2023-12"
 
 

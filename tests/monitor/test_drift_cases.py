@@ -121,6 +121,19 @@ def test_moderate_drift_is_a_note_where_the_reference_is_always_old(ones, days, 
     assert finding.level == level
 
 
+@pytest.mark.parametrize(
+    ("before", "ones", "level"),
+    [(780, 800, "info"), (500, 800, "attention"), (880, 900, "attention")],
+)
+def test_creep_from_an_old_reference_is_a_note_until_it_has_gone_very_far(before, ones, level):
+    reference = build_reference(pl.DataFrame({"x": [0, 1] * 500}), [watched("x")])
+    earlier, now = (
+        count(reference, pl.DataFrame({"x": [1] * n + [0] * (1000 - n)})) for n in (before, ones)
+    )
+    _, (finding,) = check_drift(reference, now, before=earlier, maturity=timedelta(365))
+    assert finding.level == level
+
+
 def test_drift_that_was_reported_is_not_news_after_a_model_that_made_little_of_it():
     state, levels = MonitorState(), []
     for run, importance in enumerate([0.5, 0.001, 0.5], 1):

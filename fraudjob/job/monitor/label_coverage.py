@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from fraudjob.columns import LABEL, TIME
+from fraudjob.columns import LABEL, TIME, UNDATED
 from fraudjob.errors import did_you_mean
 from fraudjob.findings import Finding, Level
 from fraudjob.job.dataset import Dataset
@@ -196,6 +196,15 @@ def _unknowns(data: Dataset, known: Labelled, coverage: LabelCoverage) -> Iterat
             "vintage has closed, since early closers are not typical. To use open loans, set "
             "labels.horizon.",
         )
+    if data.settings.labels.bad_from and known.loans is not None:
+        undated = known.loans.filter(pl.col(LABEL) == 1)[UNDATED]
+        if undated.sum() > len(undated) / 10:
+            message = (
+                f"{undated.sum():,} of {len(undated):,} bad loans were bad already when first seen, "
+                "so the files do not show who was late before then, or was cured. Scores may be too "
+                "low until the book has been followed for a whole horizon."
+            )
+            yield Finding(level="info", kind="short_history", message=message)
     if known.indeterminate:
         share = known.indeterminate / (known.indeterminate + coverage.mature)
         message = (

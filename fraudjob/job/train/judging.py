@@ -98,7 +98,7 @@ def _card_findings(data: Dataset, card: ModelCard) -> Iterator[Finding]:
         )
     if data.settings.labels.horizon and not data.settings.labels.reported:
         message = (
-            "Without labels.reported, a loan that went bad after the horizon counts as bad too. "
+            "Without labels.reported, a loan that went bad after the horizon may count as bad. "
             "The scores then overstate the rate at the horizon; name the column of default dates."
         )
         yield Finding(level="info", kind="undated_horizon", message=message)
