@@ -200,9 +200,9 @@ def _unknowns(data: Dataset, known: Labelled, coverage: LabelCoverage) -> Iterat
         undated = known.loans.filter(pl.col(LABEL) == 1)[UNDATED]
         if undated.sum() > len(undated) / 10:
             message = (
-                f"{undated.sum():,} of {len(undated):,} bad loans were bad already when first seen, "
-                "so the files do not show who was late before then, or was cured. Scores may be too "
-                "low until the book has been followed for a whole horizon."
+                f"{undated.sum():,} of {len(undated):,} bad loans were bad when first seen, "
+                "so the files do not show who was late before then, or was cured. Scores may be "
+                "too low until the book has been followed for a whole horizon."
             )
             yield Finding(level="info", kind="short_history", message=message)
     if known.indeterminate:

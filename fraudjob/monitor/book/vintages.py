@@ -50,7 +50,8 @@ def count_book(loans: pl.DataFrame, settings: Settings) -> Book | None:
     unit = loans.drop_nulls("bad_in").select(pl.mean(WEIGHT)).item() or 1.0
 
     def by_month(part: pl.DataFrame, month: str, values: pl.Series) -> Table:
-        return np.bincount(part[month].to_numpy(), values.to_numpy() / unit, horizon + 1) * 1.0
+        counts = np.bincount(part[month].to_numpy(), values.to_numpy() / unit, horizon + 1)
+        return counts.astype(np.float64)
 
     bads = [part.filter(pl.col("bad_in") <= pl.col("months")) for part in parts]
     observed = np.array([by_month(bad, "bad_in", bad[WEIGHT]) for bad in bads])
@@ -62,7 +63,7 @@ def count_book(loans: pl.DataFrame, settings: Settings) -> Book | None:
 
     expected, vintages = np.zeros_like(observed), []
     for at, (part, bad) in enumerate(zip(parts, bads, strict=True)):
-        months, size = part["months"][0], part[WEIGHT].sum() / unit
+        months, size = part["months"][0], float(part[WEIGHT].sum()) / unit
         scored = part.drop_nulls(SCORE)
         enough = len(scored) >= _LEAST_SCORED * len(part)
         mean_pd = float(np.average(scored[SCORE], weights=scored[WEIGHT])) if enough else None
