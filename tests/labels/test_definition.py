@@ -173,6 +173,15 @@ def test_init_finds_days_past_due_and_announces_what_a_run_finds(tmp_path):
     assert any("statuses have stopped changing" in each.message for each in findings)
 
 
+def test_init_reads_one_file_with_a_row_for_each_loan_and_month(tmp_path):
+    months = (monthly_book(n).with_columns(AsOf=pl.max("issued")) for n in range(0, 21, 2))
+    pl.concat(months).write_csv(tmp_path / "book.csv")
+    said = init_job(tmp_path / "job", [tmp_path / "book.csv"], InitOptions(label="loan_status"))
+    settings = load_settings(tmp_path / "job")
+    assert (settings.columns.id, settings.labels.reported) == ("loan_id", "AsOf")
+    assert said.training.positives == said.training.rows / 10  # the cured loans too
+
+
 def test_a_growing_lenders_quiet_weeks_are_no_lost_list():
     days = pl.date_range(date(2020, 1, 1), date(2023, 1, 1), eager=True)
 

@@ -150,7 +150,13 @@ def _read_history(
     draft.top["kind"] = options.kind or draft.top.get("kind") or _kind(given, outcomes, contents)
     history = History(outline, contents.outline, listed, meant, draft.settings())
     undated = draft.columns["time"] and not (options.reported or "reported" in draft.labels)
-    if undated and not given.lists and (dated := find_status_date(history, contents.sample)):
+    dated = None
+    if undated and not given.lists:
+        # Several exports show when each status began. In one, the status's own date says more.
+        several = draft.export_date and len(contents.outline) > 2 * len(outline)
+        sample = contents.sample.drop(filter(None, [draft.export_date]))
+        dated = (None if several else find_status_date(history, sample)) or draft.export_date
+    if dated:
         _date_labels(draft, dated)
         contents = read_all(given.events, draft.settings(), contents.schema)
         history = replace(

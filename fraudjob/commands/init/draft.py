@@ -20,6 +20,7 @@ class Draft:
     top: dict[str, Any] = field(default_factory=dict)
     tables: list[dict[str, Any]] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
+    export_date: str | None = None  # the column that says when a book of loans was exported
     given: Columns = field(default_factory=Columns)  # by options, which overrule the proposals
 
     def settings(self) -> Settings:

@@ -85,12 +85,10 @@ class History:
         """Return how long each bad loan took to go bad, where the files show that."""
         loans = self._resolve(settings.replace(labels={"horizon": None})).loans
         assert loans is not None
-        if c.REPORTED not in self.outline.columns and self.listed is None:
+        if c.REPORTED not in self.rows.columns or self.positives[c.REPORTED].n_unique() <= 2:
+            # Only exports date them. Too few would be those that happen to be late now.
             loans = loans.filter(~pl.col(c.UNDATED))
-            # Too few would be only those that happen to be late now.
             loans = loans if len(loans) >= len(self.positives) / 2 else loans.clear()
-        elif c.REPORTED not in self.rows.columns or not self.positives[c.REPORTED].count():
-            loans = loans.clear()
         return (loans[c.BAD_AT] - loans[c.TIME]).drop_nulls()
 
     def definition(self, settings: Settings) -> str:

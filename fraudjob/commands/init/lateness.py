@@ -1,5 +1,6 @@
-"""Propose how lateness counts in a book of loans: its column, and from how many days."""
+"""Find what only a live book of loans has: days past due, the line for them, and export dates."""
 
+import re
 from collections.abc import Iterable
 
 import polars as pl
@@ -17,6 +18,14 @@ USUAL_DAYS = 90  # the line that the Basel rules and IFRS 9 draw
 # "max_dpd_12m" and the like are of the applicant's past, and are features.
 _NAMES = {"dpd", "dayspastdue", "pastduedays", "dayslate", "daysoverdue", "overduedays"}
 _NAMES |= {"daysinarrears", "arrearsdays", "daysdelinquent", "delinquentdays"}
+_EXPORT = re.compile(r"(snapshot|asof|asat|reporting|extract|export|observation)(date|dt|month)?")
+
+
+def find_export_date(rows: pl.DataFrame) -> str | None:
+    """Return the column that is named as the day on which the book was exported."""
+    dates = rows.select(pl.selectors.temporal()).columns
+    found = [name for name in dates if _EXPORT.fullmatch("".join(word_list(name)))]
+    return found[0] if len(found) == 1 else None
 
 
 def find_days_past_due(given: Files, rows: pl.DataFrame, options: InitOptions) -> str | None:
@@ -32,13 +41,16 @@ def find_days_past_due(given: Files, rows: pl.DataFrame, options: InitOptions) -
     return found[0] if wanted and len(found) == 1 else None
 
 
+def has_open_loans(rows: pl.DataFrame, label: str | None) -> bool:
+    """Return whether the label has a value such as "current"."""
+    values = statuses(rows[label]).drop_nulls().unique() if label in rows.columns and label else ()
+    return any(guess.guess_meaning(each) == "open" for each in values)
+
+
 def propose_days_past_due(draft: Draft, column: str, rows: pl.DataFrame, *, named: bool) -> None:
     """Put the column in the draft, unless the label has every loan's final outcome already."""
     label = draft.columns["label"]
-    values = (
-        statuses(rows[label]).drop_nulls().unique() if label in rows and label != column else ()
-    )
-    live = label in (None, column) or any(guess.guess_meaning(each) == "open" for each in values)
+    live = label in (None, column) or has_open_loans(rows, label)
     if named or (live and draft.columns["time"]):
         draft.top["kind"], draft.columns["label"] = "loans", label or column
         draft.labels["days_past_due"] = column

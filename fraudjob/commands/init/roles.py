@@ -8,7 +8,12 @@ from fraudjob.commands import guess
 from fraudjob.commands.init.draft import Draft
 from fraudjob.commands.init.given_files import CONTENT, Contents, Files, named_column
 from fraudjob.commands.init.history import History
-from fraudjob.commands.init.lateness import find_days_past_due, propose_days_past_due
+from fraudjob.commands.init.lateness import (
+    find_days_past_due,
+    find_export_date,
+    has_open_loans,
+    propose_days_past_due,
+)
 from fraudjob.commands.init_options import InitOptions
 from fraudjob.model.choice.leaks import find_leaks
 from fraudjob.privacy import mask
@@ -27,7 +32,7 @@ def assign_roles(draft: Draft, given: Files, rows: pl.DataFrame, options: InitOp
         if name is not None:
             columns[role] = None if only_in_lists else named_column(name, given.header, role)
     parties = [found for name in entities if (found := named_column(name, given.header, "entity"))]
-    late = find_days_past_due(given, rows, options)
+    late, exported = find_days_past_due(given, rows, options), find_export_date(rows)
 
     def free() -> pl.DataFrame:
         reported = intake.find_name(options.reported or "", rows.columns)
@@ -41,9 +46,15 @@ def assign_roles(draft: Draft, given: Files, rows: pl.DataFrame, options: InitOp
     }
     for role, guesser in guesses.items():
         if role not in columns:
-            columns[role] = guesser(free())
+            candidates = free()
+            if exported and role == "id":  # one file may have a row for each month of a loan
+                candidates = candidates.filter(rows[exported] == rows[exported].mode().max())
+            columns[role] = guesser(candidates)
     if late:
         propose_days_past_due(draft, late, rows, named=bool(options.days_past_due))
+    live = "days_past_due" in draft.labels or has_open_loans(rows, columns["label"])
+    if live and columns["time"] not in (None, exported) and not (options.reported or given.lists):
+        draft.export_date = exported
     if not columns["label"] and not given.lists:
         raise guess.ask_for_label(rows)
     if columns["time"] and not entities:

@@ -48,6 +48,7 @@ def review_labels(data: Dataset) -> list[Finding]:
         *_statuses(data),
         *(list(_frozen_book(data)) or _late_sources(data, known)),
         *_gaps(data, known),
+        *_unseen_past(data, known),
         *_unknowns(data, known, coverage),
     ]
 
@@ -168,6 +169,23 @@ def _frozen_book(data: Dataset) -> Iterator[Finding]:
         yield Finding(level="attention", kind="labels_late", message=message)
 
 
+def _unseen_past(data: Dataset, known: Labelled) -> Iterator[Finding]:
+    """Say so if many loans were bad when first seen, since the definition then fits them loosely."""
+    labels = data.settings.labels
+    if known.loans is None or not (labels.bad_from or (labels.horizon and labels.reported)):
+        return
+    undated = known.loans.filter(pl.col(LABEL) == 1)[UNDATED]
+    if undated.sum() > len(undated) / 10:
+        unseen = "when they went bad" + ", or who else was late and then cured" * bool(
+            labels.bad_from
+        )
+        message = (
+            f"{undated.sum():,} of {len(undated):,} bad loans were bad when first seen, so the "
+            f"files do not show {unseen}. The PD may be off until a whole horizon has been followed."
+        )
+        yield Finding(level="info", kind="short_history", message=message)
+
+
 def _longest_step(moments: Iterable[datetime | None]) -> timedelta:
     ordered = sorted(filter(None, moments))[-20:]
     return max((later - earlier for earlier, later in pairwise(ordered)), default=timedelta(0))
@@ -196,15 +214,6 @@ def _unknowns(data: Dataset, known: Labelled, coverage: LabelCoverage) -> Iterat
             "vintage has closed, since early closers are not typical. To use open loans, set "
             "labels.horizon.",
         )
-    if data.settings.labels.bad_from and known.loans is not None:
-        undated = known.loans.filter(pl.col(LABEL) == 1)[UNDATED]
-        if undated.sum() > len(undated) / 10:
-            message = (
-                f"{undated.sum():,} of {len(undated):,} bad loans were bad when first seen, "
-                "so the files do not show who was late before then, or was cured. Scores may be "
-                "too low until the book has been followed for a whole horizon."
-            )
-            yield Finding(level="info", kind="short_history", message=message)
     if known.indeterminate:
         share = known.indeterminate / (known.indeterminate + coverage.mature)
         message = (
