@@ -239,7 +239,8 @@ def test_a_burst_cannot_teach_its_own_level():
 
 def test_a_level_learns_from_its_earlier_rows():
     random = np.random.default_rng(0)
-    names, y = random.integers(0, 90, 600), random.integers(0, 2, 600).astype(np.int8)
+    names = random.integers(0, 90, 600)
+    y = (random.random(600) < 0.2 + 0.6 * (names % 2)).astype(np.int8)  # so levels shrink least
     features, known = propose(Available({"n": "category"}, Settings())), np.arange(600) // 50 * 50
     x, _ = fit_encode(pl.DataFrame({"n": names.astype(str)}), features, y, 0, known)
     earlier = [y[:end][names[:end] == name] for name, end in zip(names, known, strict=True)]
