@@ -34,15 +34,18 @@ def train(job: Path) -> State[None]:
 
 
 @flow(name="backtest", persist_result=False, retries=0)
-def backtest(job: Path, start: date, end: date | None = None) -> State[None]:
+def backtest(
+    job: Path, start: date, end: date | None = None, verdicts: int | None = None
+) -> State[None]:
     """Replay stored history through the cycle, in a scratch job.
 
     Args:
         job: The job's folder. Leave it as it is.
         start: The first day to replay. The rows before it train the first model.
         end: The last day to replay. Leave it empty to go to the end of the history.
+        verdicts: Play the analysts, with this many verdicts a day. Empty replays the stored ones.
     """
-    return as_flow_run("backtest", job, start=start, end=end)
+    return as_flow_run("backtest", job, start=start, end=end, verdicts=verdicts)
 
 
 @flow(name="compare", persist_result=False, retries=0)

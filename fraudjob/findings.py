@@ -31,6 +31,7 @@ FindingKind = Literal[
     # Labels
     "not_a_list", "labels_undone", "unknown_status", "labels_missing", "labels_late",
     "unmatched_labels", "open_vintages", "unknown_labels",
+    "unmatched_verdicts", "unknown_verdict", "no_verdicts",
     # Drift, alerts and results
     "drift", "more_drift", "score_drift", "unseen", "after_gap", "alert_surge", "alert_drop",
     "too_many_alerts", "decay", "missed", "more_positives", "adverse_impact",

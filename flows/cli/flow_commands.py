@@ -26,6 +26,9 @@ Day = Parameter(converter=_day, metavar="DATE")
 AsOf = Annotated[date | None, Day, Parameter(help="Take this day as today, not the data's last.")]
 From = Parameter(name="--from", help="The first day to replay.")
 To = Annotated[date | None, Day, Parameter(name="--to", help="The last day to replay.")]
+Verdicts = Annotated[
+    int | None, Parameter(metavar="N", help="Play the analysts, with N verdicts a day.")
+]
 Everything = Annotated[bool, Parameter(name="--all", help="Include the slow treatments too.")]
 
 
@@ -78,12 +81,17 @@ def train(*, job: Job = HERE, json: Json = False) -> Answer:
 
 
 def backtest(
-    *, start: Annotated[date, Day, From], end: To = None, job: Job = HERE, json: Json = False
+    *,
+    start: Annotated[date, Day, From],
+    end: To = None,
+    verdicts: Verdicts = None,
+    job: Job = HERE,
+    json: Json = False,
 ) -> Answer:
     """Replay stored history through the cycle, in a scratch job."""
     if end and end < start:
         raise UsageError(f"--to {end} is before --from {start}.")
-    return _run("backtest", job, start=start, end=end)
+    return _run("backtest", job, start=start, end=end, verdicts=verdicts)
 
 
 def compare(*, everything: Everything = False, job: Job = HERE, json: Json = False) -> Answer:
@@ -119,6 +127,7 @@ def trigger(
     as_of: AsOf = None,
     start: Annotated[date | None, Day, From] = None,
     end: To = None,
+    verdicts: Verdicts = None,
     everything: Everything = False,
     job: Job = HERE,
     json: Json = False,
@@ -134,14 +143,16 @@ def trigger(
         ("run", "--as-of", "as_of", as_of),
         ("backtest", "--from", "start", start),
         ("backtest", "--to", "end", end),
-        ("compare", "--all", "everything", everything),
+        ("backtest", "--verdicts", "verdicts", verdicts),
+        ("compare", "--all", "everything", everything or None),
     ]
     for owner, option, _, value in options:
-        if value and owner != flow:
+        if value is not None and owner != flow:
             raise UsageError(f"{option} belongs to `trigger {owner}`, not `trigger {flow}`.")
     if flow == "backtest" and not start:
         raise UsageError("`trigger backtest` needs --from DATE.")
 
     from ..runtime.trigger import trigger
 
-    return _answer(trigger(flow, job, {name: value for _, _, name, value in options if value}), job)
+    given = {name: value for _, _, name, value in options if value is not None}
+    return _answer(trigger(flow, job, given), job)

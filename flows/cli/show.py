@@ -107,7 +107,7 @@ def _summary(summary: Summary, job: Path) -> str:
 
 
 def _backtest(backtest: Backtest, job: Path) -> str:
-    from fraudjob.report.backtest_page import conclusion
+    from fraudjob.report.backtest_page import conclusion, reviews_worth
     from fraudjob.report.comparisons import money
 
     opening, worth = [conclusion(backtest)], backtest.overall and backtest.overall.money
@@ -133,6 +133,7 @@ def _backtest(backtest: Backtest, job: Path) -> str:
         [] if backtest.incumbent else opening,
         _listing(head, rows),
         [f"In money: {money(worth)}."] if worth else [],
+        reviews_worth(backtest),
         _paths(report=job / backtest.report),
     )
 

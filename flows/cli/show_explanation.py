@@ -20,6 +20,7 @@ def explanation(found: Explanation) -> str:
         "Scored by": found.model and f"v{found.model}, in run {found.run}",
         "Check": found.reproduced and "Recomputed from what was known then, the score is the same",
         "Label": found.label or "not known",
+        "Verdict": _verdict(found),
         "Time": found.time and moment(found.time),
         "Amount": found.amount is not None and figure(found.amount, 2),
         "From": place,
@@ -38,6 +39,11 @@ def _decider(found: Explanation) -> str:
     if found.rule == CAP:
         return f"The day's cap, which had no room for it; {level}"
     return f'The rule "{found.rule}"; {level}' if found.rule else f"The model: {level}"
+
+
+def _verdict(found: Explanation) -> str | None:
+    overruled = (found.verdict, found.label) in (("fraud", "negative"), ("genuine", "positive"))
+    return found.verdict and found.verdict + ", which the label overrules" * overruled
 
 
 def _reasons(found: Explanation) -> list[list[str]]:
@@ -77,8 +83,12 @@ def _entity(entity: EntityRows) -> list[str]:
             score(row.score),
             "yes" * row.flag,
             row.label or "",
+            row.verdict or "",
         )
         for row in entity.recent
     ]
-    head = ("", "Id", "Time", "Amount", "Score", "Flagged", "Label")
-    return [f"{heading}, {count(entity.positives)} known to be positive.", *table([head, *rows])]
+    reviewed = any(row.verdict for row in entity.recent)
+    head = ("", "Id", "Time", "Amount", "Score", "Flagged", "Label", "Verdict" * reviewed)
+    heading += f", {count(entity.positives)} known to be positive"
+    heading += f", {count(entity.confirmed)} more confirmed by analysts" * bool(entity.confirmed)
+    return [f"{heading}.", *table([head, *rows])]

@@ -111,7 +111,7 @@ def remote_files(location: str, job_dir: Path, source: Source) -> list[SourceFil
     filesystem, path = _connect(location, job_dir, source)
     scheme = urlsplit(location).scheme
     # A bucket has no empty folders, and the first labels come weeks after the first rows.
-    may_be_absent = scheme in _BUCKETS and location == source.labels
+    may_be_absent = scheme in _BUCKETS and location in (source.labels, source.verdicts)
     found = _files(filesystem, path, may_be_absent)
 
     def open_file(path: str) -> Any:

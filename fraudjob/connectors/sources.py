@@ -104,6 +104,12 @@ def _local(location: str, job_dir: Path) -> Path:
     return job_dir / Path(location.removeprefix("file://")).expanduser()
 
 
+def is_missing_folder(location: str, job_dir: Path) -> bool:
+    """Return whether a location is a plain local path at which there is nothing."""
+    plain = not (is_url(location) or glob.has_magic(location))
+    return plain and not os.path.lexists(_local(location, job_dir))
+
+
 def _retried(
     what: str,
     action: Callable[[], T],
@@ -156,7 +162,7 @@ def list_files(location: str, job_dir: Path, source: Source) -> Listing:
 
 
 def _data_files(location: str, job_dir: Path, source: Source) -> list[SourceFile]:
-    """List the location once, without hidden files, checksums and a nested folder of labels."""
+    """List the location once, without hidden files, checksums and other sources' folders."""
     remote = is_url(location)
     found = _retried(
         f"{without_secrets(location) if remote else _local(location, job_dir)} could not be listed",
@@ -166,7 +172,7 @@ def _data_files(location: str, job_dir: Path, source: Source) -> list[SourceFile
     )
     refuse_lake_table((file.name for file in found), without_secrets(location))
     found = [file for file in found if not is_spark_leftover(file.name, file.size)]
-    inner = _labels_within(location, source)
+    inner = _folders_within(location, source)
     taken = [file for file in found if _is_data(file.name) and not file.name.startswith(inner)]
     return sorted(taken, key=lambda file: file.name)
 
@@ -183,10 +189,11 @@ def _all_files(location: str, job_dir: Path, source: Source) -> list[SourceFile]
     return remote_files(location, job_dir, source)
 
 
-def _labels_within(location: str, source: Source) -> tuple[str, ...]:
-    """Return the prefix of the labels' folder if it is inside `location`: it has no events."""
-    labels, here = PurePosixPath(source.labels or location), PurePosixPath(location)
-    return (f"{labels.relative_to(here)}/",) if here in labels.parents else ()
+def _folders_within(location: str, source: Source) -> tuple[str, ...]:
+    """Return the prefixes of the labels' and verdicts' folders, if they are inside `location`."""
+    here, others = PurePosixPath(location), filter(None, [source.labels, source.verdicts])
+    inner = (path for path in map(PurePosixPath, others) if here in path.parents)
+    return tuple(f"{path.relative_to(here)}/" for path in inner)
 
 
 def is_taken(name: str) -> bool:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import polars as pl
 
-from fraudjob.columns import ROW, SETTLED, SINCE, TIME, UNTIL
+from fraudjob.columns import ROW, SETTLED, SINCE, TIME, UNTIL, VERDICT
 from fraudjob.features import kernels
-from fraudjob.features.kernels import NEVER, Floats, Ints, Out, Positives
+from fraudjob.features.kernels import NEVER, Floats, Intervals, Ints, Out
 from fraudjob.features.keys import key_values
 from fraudjob.metrics.jit import frozen
 from fraudjob.store.records.spec import FeatureSettings
@@ -19,6 +19,13 @@ from fraudjob.times import TICK
 Result = TypeVar("Result")
 WINDOW_DAYS = (1, 7, 30)
 AMOUNT_UNIT = 1e-4  # sums are whole numbers of this, so they do not depend on where history starts
+
+
+class Known(NamedTuple):
+    """When rows were known to have some outcome."""
+
+    intervals: Intervals
+    starts: Ints  # where each code's intervals start
 
 
 @dataclass(frozen=True)
@@ -34,8 +41,9 @@ class EntityIndex:
     sums: Ints  # running totals of the amounts
     priced: Ints  # running counts of the rows that have an amount
     settled: Ints
-    positives: Positives
-    positive_starts: Ints  # where each code's entries start in `positives`
+    positives: Known  # by their labels
+    confirmed: Known  # as fraud by analysts, until a label came
+    cleared: Known  # as genuine by analysts, likewise
 
 
 class _Remembering:
@@ -57,17 +65,18 @@ class History(_Remembering):
 
     Each key is indexed when first needed, and can then be asked for any rows. So training pays only
     for the rows it samples, and a large file is scored part by part. `older` sums up, for some
-    keys, the rows from before all of these; see store/sightings.py.
+    keys, the rows from before all of these; see store/sightings.py. `intervals` has ROW, SINCE and
+    UNTIL for when a row was known to be positive, or had the analysts' VERDICT that it gives.
     """
 
     def __init__(
         self,
         rows: pl.DataFrame,
-        positive_intervals: pl.DataFrame,
+        intervals: pl.DataFrame,
         settings: FeatureSettings,
         older: Mapping[str, pl.DataFrame] | None = None,
     ) -> None:
-        self.rows, self.positive_intervals, self.settings = rows, positive_intervals, settings
+        self.rows, self.intervals, self.settings = rows, intervals, settings
         self.older = older or {}
         self.lookback = settings.lookback // TICK
         self.delay = settings.label_delay // TICK if settings.label_delay else 0
@@ -128,21 +137,26 @@ class History(_Remembering):
         sums, priced = np.zeros((2, len(order) + 1), np.int64)
         np.cumsum(units.astype(np.int64), out=sums[1:])
         np.cumsum(~np.isnan(amounts), out=priced[1:])
-        intervals = self.positive_intervals
-        at = position[self.find(intervals[ROW])]
-        # Even a label that is dated ahead of its own row cannot count before that row.
-        since = np.maximum(_ticks(intervals[SINCE]), times[at] + 1)
-        known = (
-            pl.DataFrame({"at": at, SINCE: since, UNTIL: _ticks(intervals[UNTIL])})
-            .with_columns(code=codes[order[at]])
-            .sort("at", SINCE)
-            .select("at", SINCE, UNTIL, soonest=pl.col(SINCE).cum_min(reverse=True).over("code"))
-        )
-        positives = Positives(*np.array(known.to_numpy().T, np.int64, order="C"))
-        settled, firsts = _ticks(self.rows[SETTLED])[order], positives.position.searchsorted(starts)
-        return EntityIndex(
-            codes, position, order, starts, times, amounts, sums, priced, settled, positives, firsts
-        )
+
+        def known_by(verdict: int | None) -> Known:
+            given = pl.col(VERDICT) if VERDICT in self.intervals else pl.lit(None)
+            intervals = self.intervals.filter(given.eq_missing(verdict))
+            at = position[self.find(intervals[ROW])]
+            # Even a label that is dated ahead of its own row cannot count before that row.
+            since = np.maximum(_ticks(intervals[SINCE]), times[at] + 1)
+            soonest = pl.col(SINCE).cum_min(reverse=True).over("code")
+            known = (
+                pl.DataFrame({"at": at, SINCE: since, UNTIL: _ticks(intervals[UNTIL])})
+                .with_columns(code=codes[order[at]])
+                .sort("at", SINCE)
+                .select("at", SINCE, UNTIL, soonest=soonest)
+            )
+            found = Intervals(*np.array(known.to_numpy().T, np.int64, order="C"))
+            return Known(found, found.position.searchsorted(starts))
+
+        rows = (codes, position, order, starts, times, amounts, sums, priced)
+        settled = _ticks(self.rows[SETTLED])[order]
+        return EntityIndex(*rows, settled, known_by(None), known_by(1), known_by(0))
 
 
 class Query(_Remembering):

@@ -23,8 +23,8 @@ LARGE = 2.5  # times the median
 LONGEST_RUN = 100
 
 
-class Positives(NamedTuple):
-    """The intervals in which rows were known to be positive, sorted by position."""
+class Intervals(NamedTuple):
+    """The intervals in which rows were known to have some outcome, sorted by position."""
 
     position: Ints
     since: Ints
@@ -163,19 +163,36 @@ def habits(times: Ints, amounts: Floats, queries: Ints, firsts: Ints, lookback: 
 
 
 @kernel
+def last_known(intervals: Intervals, nows: Ints, oldest: Ints, lows: Ints, highs: Ints) -> Ints:
+    """Return the last position from `oldest` on that has an interval around now, or -1."""
+    position, since, until, soonest = intervals
+    found = np.full(len(nows), -1, np.int64)
+    for q in range(len(nows)):
+        for at in range(_lower_bound(soonest, lows[q], highs[q], nows[q] + 1) - 1, lows[q] - 1, -1):
+            if position[at] < oldest[q]:
+                break
+            if since[at] <= nows[q] < until[at]:
+                found[q] = position[at]
+                break
+    return found
+
+
+@kernel
 def runs(
     times: Ints,
     settled: Ints,
-    positives: Positives,
+    positives: Intervals,
     nows: Ints,
     oldest: Ints,
     mature: Ints,
     lows: Ints,
     highs: Ints,
+    cleared: Ints,
 ) -> Runs:
     """Measure each entity's current run of known positives.
 
     Its mature rows are at positions [oldest, mature), and its `positives` at [lows, highs).
+    `cleared` is the position of its last row that an analyst found genuine, or -1.
     """
     position, since, until, soonest = positives
     out = Runs(_blank(len(nows)), _blank(len(nows)), _blank(len(nows)), _blank(len(nows)))
@@ -190,7 +207,7 @@ def runs(
             if settled[row] <= now and not positive:
                 good = row
                 break
-        length = 0
+        good, length = max(good, cleared[q]), 0
         for at in range(_lower_bound(soonest, low, highs[q], now + 1) - 1, low - 1, -1):
             row = position[at]
             if row < oldest[q] or length == LONGEST_RUN:

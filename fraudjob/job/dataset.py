@@ -14,6 +14,7 @@ from fraudjob.errors import StateDamaged, UsageError
 from fraudjob.features.related.table import Tables
 from fraudjob.job.context import wall_clock
 from fraudjob.job.tables.loading import load_tables, lost_table_column
+from fraudjob.job.verdicts.loading import load_verdicts
 from fraudjob.kinds import JobKind
 from fraudjob.labels.maturity import Labelled, resolve_labels
 from fraudjob.labels.meanings import Meaning, meanings
@@ -49,7 +50,7 @@ class Dataset:
         known_to: datetime | None = None,
     ) -> None:
         """`known_to` is the clock of the whole history, where the store has a replayed part."""
-        self.store, self.settings_as_written, self._known_to = store, settings, known_to
+        self.store, self.settings_as_written, self.known_to = store, settings, known_to
         self.as_of = settings.utc(datetime.combine(as_of, time.max)) if as_of else None
         if as_of and as_of > settings.local(wall_clock()).date():
             raise UsageError(f"--as-of {as_of} lies in the future. Give today or an earlier day.")
@@ -72,7 +73,7 @@ class Dataset:
 
     def clock_with(self, more: datetime | None) -> datetime | None:
         """Return what the clock will be once a file that reaches to `more` is in."""
-        own = max(filter(None, [self.store.files.clock(), self._known_to, more]), default=None)
+        own = max(filter(None, [self.store.files.clock(), self.known_to, more]), default=None)
         if not (own and self.as_of):
             return own or self.as_of
         day = self.settings.local(own).date()
@@ -185,7 +186,11 @@ class Dataset:
         found, unread = self.meanings(), self.store.files.in_state("new", *UNREAD)
         sources = label_files([*history, *unread], found, settings)
         came = self.store.files.names("labels")
-        return resolve_labels(rows.collect(), updates, sources, came, found, settings, self.clock)
+        loaded, verdicts = rows.collect(), load_verdicts(self.store, settings, since, files)
+        if verdicts is not None:
+            known = (pl.col(c.ARRIVED) <= pl.lit(self.clock, STAMP)).fill_null(True)
+            verdicts = verdicts.filter(known).join(loaded, c.ROW, "semi", maintain_order="left")
+        return resolve_labels(loaded, updates, sources, came, found, settings, self.clock, verdicts)
 
     def _last_seen(self, history: Sequence[FileRecord]) -> pl.Expr:
         """Return the date of the latest file of events that gave each row a status."""

@@ -23,7 +23,7 @@ def whole_history(data: Dataset, settings: FeatureSettings) -> History | None:
         return None
     known = data.labelled_after(settings.label_delay, None)
     rows = data.widen(known.rows, names := _narrow_columns(settings))
-    return History(rows.select(ROW, TIME, SETTLED, *names), known.positive_intervals, settings)
+    return History(rows.select(ROW, TIME, SETTLED, *names), known.intervals, settings)
 
 
 def scoring_history(
@@ -43,7 +43,7 @@ def scoring_history(
         return None
     settings, start = spec.settings, since and since - spec.settings.lookback
     known = data.labelled_after(settings.label_delay, start)
-    rows, intervals = known.rows, known.positive_intervals
+    rows, intervals = known.rows, known.intervals
     if start:
         rows = rows.filter(pl.col(TIME) >= start)
         intervals = intervals.join(rows.select(ROW), ROW, "semi", maintain_order="left")

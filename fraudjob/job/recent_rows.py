@@ -6,6 +6,7 @@ import polars as pl
 
 from fraudjob.columns import FLAG, KNOWN_POSITIVE, LABEL, ROW, SINCE, TIME, UNTIL
 from fraudjob.job.dataset import Dataset
+from fraudjob.labels.verdicts import last_verdict
 from fraudjob.store import parts
 
 RECENT = timedelta(days=30)
@@ -14,7 +15,8 @@ RECENT = timedelta(days=30)
 def recent_rows(data: Dataset, first: datetime | None, last: datetime | None) -> pl.DataFrame:
     """Return the rows from `RECENT` before `first` up to `last`, or all rows if there is no time.
 
-    They have ROW, TIME, LABEL, KNOWN_POSITIVE, the amount and the entities, and FLAG as issued.
+    They have ROW, TIME, LABEL, KNOWN_POSITIVE, LAST_VERDICT, the amount and the entities, and FLAG
+    as issued.
     """
     roles, start = data.settings.columns, first and first - RECENT
     known = data.labelled(start)
@@ -30,4 +32,5 @@ def recent_rows(data: Dataset, first: datetime | None, last: datetime | None) ->
         pl.col(roles.entities).cast(pl.String),
         pl.col(ROW).is_in(flagged.implode()).alias(FLAG),
         positive.alias(KNOWN_POSITIVE),
+        last_verdict(known.verdicts),
     )

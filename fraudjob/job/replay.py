@@ -1,7 +1,7 @@
 """A job's stored history as the files that a backtest delivers to a scratch job, day by day."""
 
 from collections.abc import Mapping
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from fraudjob.errors import UsageError
 from fraudjob.intake import find_name
 from fraudjob.job.context import open_job
 from fraudjob.job.dataset import Dataset, stored_types
+from fraudjob.job.verdicts.analysts import FOLDER as VERDICTS
 from fraudjob.settings import Settings
 from fraudjob.store import parts, related_rows
 from fraudjob.store.folder import StateFolder
@@ -20,6 +21,7 @@ from fraudjob.store.records.related import StoredTable
 from fraudjob.times import STAMP, local_time
 
 Feeds = dict[str, pl.DataFrame]  # by the start of their files' path; the user's columns, and _DUE
+_ROWS = "inbox/rows"
 _DUE = "__due"  # the day on which the replay delivers the row
 
 
@@ -43,10 +45,11 @@ def replay_days(data: Dataset, start: date, end: date | None) -> list[date]:
     return [start - timedelta(days=1), *days]
 
 
-def scratch_settings(data: Dataset) -> str:
+def scratch_settings(data: Dataset, *, played: bool = False) -> str:
     """Return the same job as TOML, reading typed Parquet, and sending and publishing nothing.
 
-    Nobody is there to sign models off, so each that earns its place is promoted.
+    Nobody is there to sign models off, so each that earns its place is promoted. With
+    `played`, analysts will be played.
     """
     dropped: dict[str, Any] = {"scores": {"publish"}, "email": {"host"}}
     dropped["tables"] = {"__all__": {"query", "cursor"}}
@@ -67,6 +70,9 @@ def scratch_settings(data: Dataset) -> str:
     ]
     apart = data.settings.source.labels or any(f.updates.count for f in data.store.files.history())
     own["source"] = {"settle": "0s"} | ({"labels": "labels"} if apart else {})
+    if played or data.settings.source.verdicts:
+        own["source"]["verdicts"] = VERDICTS
+    own["source"]["verdict_words"] = data.settings.source.verdict_words
     return tomlkit.dumps(own | {"profile": {"deep": False}})
 
 
@@ -98,7 +104,7 @@ def feeds_of(data: Dataset, days: list[date]) -> Feeds:
         .collect()
     )
     feeds = {
-        "inbox/rows": events,
+        _ROWS: events,
         "labels/list": updates.filter("listed").drop("listed", STATUS),
         "labels/statuses": updates.filter(~pl.col("listed")).drop("listed"),
     }
@@ -115,6 +121,13 @@ def _as_delivered(rows: pl.DataFrame, settings: Settings, days: list[date]) -> p
     rows = rows.drop([own for own, name in names.items() if not name], strict=False)
     rows = rows.rename({own: name for own, name in names.items() if name}, strict=False)
     return rows.with_columns(pl.col(pl.Datetime).dt.replace_time_zone("UTC"))
+
+
+def last_event(feeds: Feeds, day: date, settings: Settings) -> datetime | None:
+    """Return the time of the last row that has been delivered by this day, as naive UTC."""
+    time = pl.col(settings.columns.time or "").dt.replace_time_zone(None)
+    found: datetime | None = feeds[_ROWS].select(time.filter(pl.col(_DUE) <= day).max()).item()
+    return found
 
 
 def deliver(scratch: Path, feeds: Feeds, day: date | None) -> None:

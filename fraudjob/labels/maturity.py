@@ -1,7 +1,7 @@
 """Decide each row's label, when it became known, and whether the row is mature."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from itertools import takewhile
 
@@ -22,10 +22,12 @@ from fraudjob.columns import (
     STATUS,
     TIME,
     UNTIL,
+    VERDICT,
 )
 from fraudjob.labels.meanings import Meaning
 from fraudjob.labels.reach import Reach, find_reach, quiet_runs
 from fraudjob.labels.sources import LabelFile
+from fraudjob.labels.verdicts import verdict_timeline
 from fraudjob.settings import Settings
 from fraudjob.times import STAMP, local_time
 
@@ -50,6 +52,15 @@ class Labelled:
     unknown: int  # rows that are old enough, within reach of any list, and have no LABEL
     lost_periods: list[tuple[date, date]]
     open_vintages: int  # rows that wait for the rest of their vintage
+    verdicts: pl.DataFrame | None = None  # see `verdict_timeline`
+
+    @property
+    def intervals(self) -> pl.DataFrame:
+        """What features read: `positive_intervals`, and each VERDICT for as long as it stood."""
+        if self.verdicts is None:
+            return self.positive_intervals
+        stood = (pl.col(SINCE) < pl.col(UNTIL)).fill_null(True) & pl.col(VERDICT).is_not_null()
+        return pl.concat([self.positive_intervals, self.verdicts.filter(stood)], how="diagonal")
 
 
 def resolve_labels(
@@ -60,12 +71,13 @@ def resolve_labels(
     meanings: Mapping[str, Meaning],
     settings: Settings,
     clock: datetime | None,
+    verdicts: pl.DataFrame | None = None,
 ) -> Labelled:
     """Label the rows as of `clock`, from their own status and from the label files' `updates`.
 
     LABEL is null unless the row is mature and its outcome is known. `rows` has ROW, ORDER, ARRIVED,
     TIME, STATUS, REPORTED and DECLINED, ID if there are updates, and SEEN if there is a horizon.
-    `names` are those of all the label files that have come.
+    `names` are those of all the label files that have come. For `verdicts`, see verdicts.py.
     """
     timed = bool(settings.columns.time) and clock is not None
     codes = {status: _CODES[meaning] for status, meaning in meanings.items()}
@@ -85,7 +97,7 @@ def resolve_labels(
         pl.when(pl.col(_VALUE) >= 0).then(SETTLED).alias(SETTLED), pl.col(_VALUE).alias(_OWN)
     )
 
-    later = None
+    own_labels, later = rows, None
     if updates.height:
         if timed:
             updates = updates.filter((pl.col(REPORTED) <= clock).fill_null(True))
@@ -102,7 +114,38 @@ def resolve_labels(
         rows = _mark_unlisted_negative(rows, listed, label_files, reach, settings)
     if settings.labels.horizon:
         rows = rows.with_columns(pl.max_horizontal(SEEN, pl.lit(_statuses_to(label_files), STAMP)))
-    return _keep_mature_labels(rows, positive_intervals, reach, settings, clock if timed else None)
+    known = _keep_mature_labels(rows, positive_intervals, reach, settings, clock if timed else None)
+    if verdicts is None:
+        return known
+    # Last of all, so that verdicts can neither make a row usable nor hide a list that is missing.
+    return _add_verdicts(known, verdicts, _stated(own_labels, later, settings), listed=bool(lists))
+
+
+def _stated(rows: pl.DataFrame, later: pl.DataFrame | None, settings: Settings) -> pl.DataFrame:
+    """Return ROW and UNTIL: when a label first stated each row's outcome, as silence does not."""
+    # Beside label files, the 0 that a row comes with may be only a default.
+    least = 1 if settings.source.labels else 0
+    found = [rows.filter(pl.col(_VALUE) >= least).select(ROW, pl.col(SETTLED).alias(UNTIL))]
+    if later is not None:
+        since = known_since(settings).alias(UNTIL)
+        found.append(later.filter(pl.col(_VALUE) >= 0).select(ROW, since))
+    return pl.concat(found)
+
+
+def _add_verdicts(
+    known: Labelled, verdicts: pl.DataFrame, stated: pl.DataFrame, *, listed: bool
+) -> Labelled:
+    """Keep the verdicts, and count a confirmed fraud as positive though no list has named it.
+
+    A fraud that the analysts stopped is never charged back.
+    """
+    stated = stated.join(verdicts, ROW, "semi").group_by(ROW).min()
+    timeline, rows = verdict_timeline(verdicts, stated), known.rows
+    if listed:
+        last = timeline.unique(ROW, keep="last").join(stated, ROW, "anti")
+        confirmed = pl.col(ROW).is_in(last.filter(pl.col(VERDICT) == 1)[ROW].implode())
+        rows = rows.with_columns(pl.col(LABEL) | confirmed.cast(pl.Int8))
+    return replace(known, rows=rows, verdicts=timeline)
 
 
 def known_since(settings: Settings) -> pl.Expr:

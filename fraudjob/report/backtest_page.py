@@ -5,7 +5,7 @@ from fraudjob.report.rendering import render
 from fraudjob.report.trends import results_charts, run_charts
 from fraudjob.summary.run import Backtest
 from fraudjob.terms import WORDS
-from fraudjob.wording import figure, percent, period, plural
+from fraudjob.wording import count, figure, percent, period, plural
 
 
 def conclusion(backtest: Backtest) -> str:
@@ -29,12 +29,31 @@ def conclusion(backtest: Backtest) -> str:
     return text
 
 
+def reviews_worth(backtest: Backtest) -> list[str]:
+    """Say what the played analysts' verdicts changed, if there were any."""
+    worth, own, words = backtest.verdicts, backtest.overall, WORDS[backtest.kind]
+    if worth is None:
+        return []
+    said = [f"Analysts gave {plural(worth.given, 'verdict')}, up to {count(worth.per_day)} a day."]
+    if own and (other := worth.without):
+        said.append(
+            f"With them the job raised {plural(own.alerts, 'alert')}, and without them "
+            f"{count(other.alerts)}; its average precision was "
+            f"{figure(own.figures.average_precision)} against "
+            f"{figure(other.figures.average_precision)}."
+        )
+    if worth.versus:
+        said.append(versus(worth.versus, words, "the job with verdicts", "the job without"))
+    return said
+
+
 def render_backtest(backtest: Backtest) -> str:
     """Return the page of `fraudjob backtest`."""
     return render(
         "report/backtest.html",
         backtest=backtest,
         conclusion=conclusion(backtest),
+        reviews_worth=" ".join(reviews_worth(backtest)),
         words=WORDS[backtest.kind],
         runs=[(run, run.report) for run in backtest.runs],
         cards={},

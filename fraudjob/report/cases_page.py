@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from fraudjob.columns import ATTACK, CASE, FLAG, ID, KNOWN_POSITIVE, ROW, TIME
+from fraudjob.columns import ATTACK, CASE, FLAG, ID, KNOWN_POSITIVE, LABEL, LAST_VERDICT, ROW, TIME
 from fraudjob.model.reasons import REASONS
 from fraudjob.policy.cases import SHARED
 from fraudjob.policy.decision import PRIORITY
+from fraudjob.privacy import mask_secrets
 from fraudjob.report.rendering import render
 from fraudjob.settings import Settings
 from fraudjob.terms import WORDS
@@ -43,6 +44,8 @@ def render_cases(
     shown = rows.filter(pl.col(CASE) <= MOST_CASES)
     timelines, links = _ByCase(list), _ByCase(list)
     if recent is not None and roles.time:
+        confirmed = pl.col(LAST_VERDICT).eq_missing("fraud") & pl.col(LABEL).ne_missing(0)
+        recent = recent.with_columns(pl.col(KNOWN_POSITIVE) | confirmed)
         for key in roles.entities[:_MOST_TIMELINES]:
             past = recent.select(ROW, TIME, FLAG, KNOWN_POSITIVE, amount, pl.col(key).alias(_VALUE))
             _add(timelines, _timelines(shown, past, key, period, settings.timezone), key)
@@ -54,6 +57,7 @@ def render_cases(
         name=settings.name,
         words=WORDS[settings.kind],
         roles=roles,
+        verdicts_to=mask_secrets(settings.source.verdicts or ""),
         total=rows.select(cases=pl.col(CASE).n_unique(), rows=pl.len(), loss=pl.sum(PRIORITY)).row(
             0, named=True
         ),

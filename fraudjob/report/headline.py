@@ -82,7 +82,7 @@ def _days_work(summary: Summary) -> str:
         parts.append(f"model v{summary.challenger.version} not promoted")
     if parts:
         return ", ".join(parts)
-    for role, noun in (("events", "row"), ("labels", "label")):
+    for role, noun in (("events", "row"), ("labels", "label"), ("verdicts", "verdict")):
         if taken := sum(file.accepted for file in summary.files if file.role == role):
             return f"{plural(taken, noun)} stored"
     return "nothing new"
@@ -156,8 +156,9 @@ def _data(summary: Summary) -> str:
     parts = []
     if events := [file for file in new if file.role == "events"]:
         parts.append(_volume(summary, events))
-    if labels := [file for file in new if file.role == "labels"]:
-        parts.append(plural(sum(file.rows for file in labels), "label"))
+    for role, noun in (("labels", "label"), ("verdicts", "verdict")):
+        if files := [file for file in new if file.role == role]:
+            parts.append(plural(sum(file.rows for file in files), noun))
     if rejected := sum(file.rejected for file in new):
         parts.append(f"{plural(rejected, 'row')} rejected")
     if repeated := sum(file.repeated for file in new):

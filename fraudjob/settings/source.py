@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from functools import cache
 from importlib.metadata import entry_points
+from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -20,6 +21,7 @@ from fraudjob.settings.values import (
     known_group,
 )
 
+VerdictMeaning = Literal["fraud", "genuine", "unsure"]
 PASSWORD_VARIABLE = r"\$\{(\w+)\}"
 _DATABASES = ("postgresql", "postgres", "sqlite", "mysql", "mariadb", "mssql", "oracle")
 Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
@@ -79,6 +81,8 @@ class Source(Section):
     labels: Place | None = None
     labels_query: Text | None = None
     labels_cursor: Text | None = None
+    verdicts: Place | None = None
+    verdict_words: dict[str, VerdictMeaning] = {}
     recheck: Duration | None = None
     settle: Duration = timedelta(seconds=2)
     expect_every: Duration | None = None
@@ -99,6 +103,15 @@ class Source(Section):
     def _queries_fit(self) -> Self:
         check_query(self.events, self.query, self.cursor, "query")
         check_query(self.labels, self.labels_query, self.labels_cursor, "labels_query")
+        return self
+
+    @model_validator(mode="after")
+    def _verdicts_are_apart(self) -> Self:
+        if self.verdicts and is_database(self.verdicts):
+            raise ValueError("verdicts come as files: name a folder, and not a database")
+        others = map(PurePosixPath, filter(None, [self.events, self.labels]))
+        if self.verdicts and PurePosixPath(self.verdicts) in others:
+            raise ValueError("verdicts need a folder of their own, apart from events and labels")
         return self
 
 

@@ -28,7 +28,7 @@ def files_with_rows(store: Store) -> list[FileRecord]:
         for f in store.files.in_state("held", "discarded")
         if f.state == "held" or f.faulty_columns
     )
-    return [*store.files.history(), *kept_out]
+    return [*store.files.history(), *store.files.history("verdicts"), *kept_out]
 
 
 def find_damage(store: Store, *, thorough: bool) -> Iterator[Damage]:
@@ -79,7 +79,7 @@ def damaged_originals(store: Store) -> Iterator[Damage]:
 
 def _miscounted_rows(store: Store, file: FileRecord) -> Iterator[str]:
     counts = [(parts.scan_updates(store.folder, [file]).select(ID), file.updates.count)]
-    if file.role == "events":
+    if file.role != "labels":
         counts.append((parts.scan(store.folder, [file], [ROW]), file.contents.accepted))
     for rows, expected in counts:
         if (stored := _count(rows)) != expected:

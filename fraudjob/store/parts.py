@@ -17,7 +17,7 @@ Types = Mapping[str, c.ColumnType]
 LINES_PER_FILE = 2**32
 FILE_NUMBER = pl.col(c.ROW) // LINES_PER_FILE
 _DTYPES: dict[str, pl.DataType] = {
-    **dict.fromkeys([c.ROW, c.LINE, c.ORDER], pl.Int64()),
+    **dict.fromkeys([c.ROW, c.LINE, c.ORDER, c.QUEUED_ROW], pl.Int64()),
     **dict.fromkeys([c.TIME, c.REPORTED], STAMP),
     **dict.fromkeys([c.DECLINED, c.FLAG, c.ALERT, c.REVIEWED, c.SHADOW_FLAG], pl.Boolean()),
     **dict.fromkeys([c.SCORE, c.SHADOW_SCORE], pl.Float64()),

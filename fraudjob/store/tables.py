@@ -123,8 +123,11 @@ class Files:
         return self._select("state = 'pending'", by="place")
 
     def history(self, role: Role | None = None, last: int = -1) -> list[FileRecord]:
-        """Return the accepted files, or the `last` of them, in the order of acceptance."""
-        where = f"{_IN_HISTORY} AND role = coalesce(?, role)"
+        """Return the accepted files, or the `last` of them, in the order of acceptance.
+
+        Verdicts are neither rows nor labels, so their files come only when asked for by role.
+        """
+        where = f"{_IN_HISTORY} AND coalesce(role = ?, role <> 'verdicts')"
         return self._select(where, role, last, by="place DESC LIMIT ?")[::-1]
 
     def unreported(self) -> list[FileRecord]:

@@ -8,6 +8,7 @@ from fraudjob.record import Record
 # "history" predates the first model, and "lost" had a score that was damaged.
 RowStatus = Literal["scored", "history", "waiting", "held", "discarded", "lost"]
 Label = Literal["positive", "negative"]
+Answer = Literal["fraud", "genuine", "unsure"]
 
 
 class Reason(Record):
@@ -23,6 +24,7 @@ class RecentRow(Record):
     score: float | None
     flag: bool
     label: Label | None
+    verdict: Answer | None = None
 
 
 class EntityRows(Record):
@@ -33,6 +35,7 @@ class EntityRows(Record):
     days: int | None  # None in a job with no time
     rows: int = 0
     positives: int = 0
+    confirmed: int = 0  # as fraud by analysts, with no label yet
     recent: list[RecentRow] = []  # latest first
 
 
@@ -55,4 +58,5 @@ class Explanation(Record):
     reasons: list[Reason] = []  # from what raised the score most to what lowered it most
     note: str | None = None  # why there is no score, or why it could not be reproduced
     label: Label | None = None  # as known today
+    verdict: Answer | None = None  # the analysts' latest, which a label overrules
     entities: list[EntityRows] = []

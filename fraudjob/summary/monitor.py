@@ -103,6 +103,18 @@ class Performance(Record):
     expectation_withheld: Masked | None = None
 
 
+class Reviews(Record):
+    """Analysts' verdicts on the flagged rows of the days that their latest verdicts are about."""
+
+    start: date | None  # of the rows; there are no dates without a time column
+    end: date | None
+    flagged: int
+    reviewed: int  # found to be fraud or genuine
+    confirmed: int  # as fraud
+    unsure: int  # besides the reviewed
+    precision: Estimate | None  # of the reviewed rows, which need not be typical of the flagged
+
+
 class Usual(Record):
     name: str  # such as "Wednesday" or "file"
     low: float
@@ -123,6 +135,7 @@ class Health(Record):
     usual_alert_rate: Usual | None = None
     drift: Drift | None = None
     performance: Performance | None = None
+    reviews: Reviews | None = None
     rules: list[RuleResults] = []  # their hits are this run's
     history: list[Day] = []
     retrain_reason: str | None = None  # lasting drift or decay

@@ -18,7 +18,7 @@ class FileAccount(Record):
     """rows = accepted + repeated + rejected."""
 
     name: Masked
-    role: Literal["events", "labels"] = "events"
+    role: Literal["events", "labels", "verdicts"] = "events"
     status: Literal["scored", "stored", "held", "refused", "repeat"]
     sha256: str
     rows: int = 0
@@ -114,6 +114,15 @@ class Status(Record):
     next_run: datetime | None = None
 
 
+class ReviewWorth(Record):
+    """A backtest with played analysts, against the same replay with no verdicts from its start."""
+
+    per_day: int
+    given: int  # verdicts in all
+    without: Results | None  # `Backtest.overall` is with them
+    versus: HeadToHead | None  # with against without, when both flag equally many rows
+
+
 class Backtest(Record):
     name: Masked
     kind: KindName
@@ -123,3 +132,4 @@ class Backtest(Record):
     periods: list[Results]
     incumbent: HeadToHead | None = None
     rules: list[RuleResults] = []
+    verdicts: ReviewWorth | None = None

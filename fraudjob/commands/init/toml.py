@@ -27,6 +27,7 @@ _COMMENTS = {
     "tables.time": "when a row became known",
     "schedule.cron": "for `fraudjob serve`",
 }
+_VERDICTS = '# verdicts = "verdicts"  # a folder for queue.csv, once analysts have filled it in'
 _MAIL = """
 # To have each report mailed (the login comes from FRAUDJOB_SMTP_USER and FRAUDJOB_SMTP_PASSWORD):
 # [email]
@@ -76,6 +77,8 @@ def render(settings: Settings, reasons: Mapping[str, str]) -> str:
             lines += ["", f"[{name}]"]
         for key in keys:
             add(f"{name}.{key}", section[key])
+        if name == "source":
+            lines.append(_VERDICTS)
     for table in changed.get("tables", ()):
         lines += ["", "[[tables]]"]
         for key, value in table.items():

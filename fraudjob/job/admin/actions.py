@@ -86,7 +86,8 @@ def discard(job_dir: Path, name: str, by: str | None = None, reason: str = "") -
             record(store, "hold", f"{file.name} is {fate}", by, reason)
             if file.in_history:
                 # Later files may hold rows that were passed over as repeats of this one's.
-                store.history_is_stale.set(True)
+                if file.role != "verdicts":
+                    store.history_is_stale.set(True)
                 if _learnt_from(store, file) or _set_the_clock(store, file):
                     store.withdrawals.set(store.withdrawals.get() + 1)
     if not file.in_history:

@@ -11,6 +11,7 @@ from fraudjob.columns import (
     ID,
     KNOWN_POSITIVE,
     LABEL,
+    LAST_VERDICT,
     LINE,
     REVIEWED,
     ROW,
@@ -52,6 +53,7 @@ def explain_row(job_dir: Path, row_id: str, file_name: str | None = None) -> Exp
         cells, settings = row.row(0, named=True), data.settings
         issued = _as_issued(data, file, row) if file.in_history else None
         around = recent_rows(data, cells.get(TIME), cells.get(TIME))
+        own = around.filter(pl.col(ROW) == cells[ROW])
         return Explanation(
             id=cells.get(ID),
             source_file=file.name,
@@ -59,7 +61,8 @@ def explain_row(job_dir: Path, row_id: str, file_name: str | None = None) -> Exp
             time=settings.local(cells.get(TIME)),
             amount=cells.get(settings.columns.amount or ""),
             **issued or _unscored(file),
-            label=around.filter(pl.col(ROW) == cells[ROW]).select(_LABEL.first()).item(),
+            label=own.select(_LABEL.first()).item(),
+            verdict=own[LAST_VERDICT].first(),
             entities=[_entity(data, row, around, name) for name in settings.columns.entities],
         )
 
@@ -114,9 +117,11 @@ def _entity(data: Dataset, row: pl.DataFrame, around: pl.DataFrame, name: str) -
         score=SCORE,
         flag=FLAG,
         label=_LABEL,
+        verdict=LAST_VERDICT,
     )
     return entity.replace(
         rows=own.height,
         positives=int(own[KNOWN_POSITIVE].sum()),
+        confirmed=own.filter(pl.col(LAST_VERDICT) == "fraud", _LABEL.is_null()).height,
         recent=[RecentRow(**each) for each in recent.to_dicts()],
     )

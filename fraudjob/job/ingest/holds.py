@@ -103,7 +103,8 @@ def _repeats_without_id(data: Dataset, staged: Staged, history: History) -> Iter
 
 def _dated_far_ahead(data: Dataset, staged: Staged, history: History) -> Iterator[Finding]:
     """Keep a file's dates from moving the clock far, until a person or the next file agrees."""
-    file, clock, gap = staged.file, data.store.files.clock(), data.settings.traits.long_gap
+    file, gap = staged.file, data.settings.traits.long_gap
+    clock = data.known_to or data.store.files.clock()  # a backtest ends with all later labels
     own, start = file.contents.clock, file.contents.start
     if not (own and clock):
         return

@@ -62,8 +62,11 @@ def _cells(rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
 def lift_settled(run: Run, data: Dataset, fresh: Sequence[int]) -> None:
     """Discard each held or refused file that the `fresh` files have made needless."""
     store = data.store
-    for file in store.files.in_state(*UNREAD) if data.settings.columns.id else ():
-        missing = (_missing_labels if file.role == "labels" else _missing_rows)(data, file, fresh)
+    count_missing = {"events": _missing_rows, "labels": _missing_labels, "verdicts": _saved_again}
+    for file in store.files.in_state(*UNREAD):
+        if not (data.settings.columns.id or file.role == "verdicts"):
+            continue
+        missing = count_missing[file.role](data, file, fresh)
         if missing is None:
             continue
         message = f"{file.name} is no longer held: later files brought all its rows."
@@ -83,6 +86,12 @@ def lift_settled(run: Run, data: Dataset, fresh: Sequence[int]) -> None:
         with store.transaction():
             store.files.save(lifecycle.discard(file).replace(findings=[]))
             run.remember(finding)
+
+
+def _saved_again(data: Dataset, file: FileRecord, fresh: Sequence[int]) -> int | None:
+    """Return 0 if a readable file of verdicts has taken a refused one's place, and else None."""
+    last = data.store.files.named(file.name, file.role)[-1]
+    return 0 if last.in_history and last.number in fresh else None
 
 
 def _missing_labels(data: Dataset, file: FileRecord, fresh: Sequence[int]) -> int | None:

@@ -17,7 +17,15 @@ from fraudjob.intake.schema import read_for_tables_and_sql
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset, stored_types
 from fraudjob.job.ingest.repeats import deduplicate
-from fraudjob.job.ingest.staging import FORMAT_SETTINGS, Staged, latest, stage, withhold
+from fraudjob.job.ingest.staging import (
+    FORMAT_SETTINGS,
+    Staged,
+    latest,
+    latest_event,
+    stage,
+    withhold,
+)
+from fraudjob.job.ingest.verdicts import read_verdicts
 from fraudjob.progress import track
 from fraudjob.settings import Settings, Source
 from fraudjob.store import lifecycle, parts
@@ -79,7 +87,10 @@ def rebuild(store: Store, settings: Settings, damaged: Sequence[FileRecord]) -> 
     for number in (file.number for file in sorted(damaged, key=lambda file: file.place.order)):
         file, history = store.files.get(number), store.files.history()
         earlier = [each for each in history if each.place.order < file.place.order]
-        staged = _read_again(store, settings, store.schema.get(), file, earlier)
+        if file.role == "verdicts":
+            staged = Staged(read_verdicts(store, settings, file)[0], {}, {})
+        else:
+            staged = _read_again(store, settings, store.schema.get(), file, earlier)
         if staged.file.contents.accepted < file.contents.accepted:
             _refuse(f"{file.name} gives fewer rows than it did.")
         with store.transaction():
@@ -139,6 +150,7 @@ def _read_all_again(run: Run, settings: Settings, roles: dict[str, Any]) -> None
             _take_over(store, staged)
         for file in converted:
             store.seals.add(parts.rows_folder(store.folder, store.files.save(file)))
+        _redate_verdicts(store)
         if before and before["timezone"] == roles["timezone"]:  # else each model knows its zone
             _retire_models(store, shifted)
         store.schema.set(schema)
@@ -146,6 +158,15 @@ def _read_all_again(run: Run, settings: Settings, roles: dict[str, Any]) -> None
         store.history_is_stale.set(False)
         if files:
             run.remember(_account(files, done, len(gone)))
+
+
+def _redate_verdicts(store: Store) -> None:
+    """Bring back the dates of verdicts that a file since discarded had pushed ahead."""
+    events = store.files.history("events")
+    for file in store.files.history("verdicts"):
+        last = latest_event(each for each in events if each.place.order < file.place.order)
+        if last and file.place.arrived and last < file.place.arrived:
+            store.files.save(file.replace(place={"arrived": last}))
 
 
 def _account(before: Sequence[FileRecord], after: Sequence[FileRecord], gone: int) -> Finding:

@@ -83,11 +83,7 @@ def stage(folder: StateFolder, settings: Settings, schema: Schema, file: FileRec
 
     Whatever goes wrong with this one file becomes its refusal.
     """
-    # A file that has only just been fetched was hashed on its way in.
-    fresh = not (file.place.run or file.place.rank) and folder.has_original(file.sha256)
-    if not (fresh or folder.is_sound(file.sha256)):
-        path = folder.original(file.sha256).relative_to(folder.job_dir)
-        raise StateDamaged(f"{path}, the original of {file.name}, is missing or has changed.")
+    require_original(folder, file)
     try:
         with folder.reading_original(file.sha256) as path:
             return _read(folder, settings, schema, file, path)
@@ -95,6 +91,15 @@ def stage(folder: StateFolder, settings: Settings, schema: Schema, file: FileRec
         if not is_the_files(error):
             raise
         return Staged(file, schema, schema, refusal=refusal_of(file, error))
+
+
+def require_original(folder: StateFolder, file: FileRecord) -> None:
+    """Raise StateDamaged unless the file's original is as it came."""
+    # A file that has only just been fetched was hashed on its way in.
+    fresh = not (file.place.run or file.place.rank) and folder.has_original(file.sha256)
+    if not (fresh or folder.is_sound(file.sha256)):
+        path = folder.original(file.sha256).relative_to(folder.job_dir)
+        raise StateDamaged(f"{path}, the original of {file.name}, is missing or has changed.")
 
 
 def refusal_of(file: FileRecord, error: Exception) -> str:
@@ -116,9 +121,10 @@ def _read(
         parts.write_rows(folder, staged.file, numbered[0], numbered[1].rows)
         return numbered[1]
 
+    role: intake.Role = "labels" if file.role == "labels" else "events"
     ask = not file.contents.accepted  # a file that is read again was accepted as it is
     batches = intake.read_rows(
-        path, file.name, _ignoring_cursor(settings, schema), schema, role=file.role, ask=ask
+        path, file.name, _ignoring_cursor(settings, schema), schema, role=role, ask=ask
     )
     for batch in prefetch(store, enumerate(batches)):
         rows += batch.rows.height + batch.rejects.height
@@ -186,6 +192,12 @@ def set_dates(staged: Staged, folder: StateFolder) -> None:
     reported = dates[REPORTED].filter(dates[REPORTED] <= wall_clock() + timedelta(days=1))
     clock = latest([latest_without_strays(times), latest_without_strays(reported)])
     staged.change(contents={"start": times.min(), "end": times.max(), "clock": clock})
+
+
+def latest_event(files: Iterable[FileRecord]) -> datetime | None:
+    """Return the time of these files' latest event. Their clock may be ahead of it, by labels."""
+    ends = ((file.contents.end, file.contents.clock) for file in files)
+    return latest(min(end, clock) for end, clock in ends if end and clock)
 
 
 def latest(moments: Iterable[datetime | None]) -> datetime | None:

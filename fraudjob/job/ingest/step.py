@@ -14,6 +14,7 @@ from fraudjob.job.ingest.lapses import lift_settled
 from fraudjob.job.ingest.repeats import deduplicate
 from fraudjob.job.ingest.reread import follow_settings, save_counts
 from fraudjob.job.ingest.staging import Staged, refusal_of, stage
+from fraudjob.job.ingest.verdicts import take_verdicts
 from fraudjob.parallel import ParallelMap
 from fraudjob.privacy import mask
 from fraudjob.progress import track
@@ -29,15 +30,19 @@ def ingest(run: Run, data: Dataset, parallel_map: ParallelMap) -> bool:
     holds.set_aside_crashers(store)
     follow_settings(run, data)
     new = store.files.in_state("new")
+    feeds = [file for file in new if file.role != "verdicts"]
     read = partial(stage, store.folder, data.settings_as_written, store.schema.get())
     try:
-        results, staged = parallel_map(read, new), []
-        for file in track(new, "Reading"):
+        results, staged = parallel_map(read, feeds), []
+        for file in track(feeds, "Reading"):
             with store.files.counting_crashes(file):
                 staged.append(next(results))
         for each in track(sorted(staged, key=_event_order), "Checking"):
             with store.files.counting_crashes(each.file):
                 _admit_or_refuse(run, data, each)
+        for file in (file for file in new if file.role == "verdicts"):
+            with store.files.counting_crashes(file):
+                take_verdicts(run, data.settings, file)
         lift_settled(run, data, [file.number for file in new])
         for file in new:
             for earlier in store.files.named(file.name, file.role)[-2:-1]:

@@ -12,6 +12,7 @@ from fraudjob.job.dataset import Dataset
 from fraudjob.job.monitor.label_coverage import review_labels
 from fraudjob.job.monitor.matured import judge_results, results_start
 from fraudjob.job.policy.in_force import cutoffs
+from fraudjob.job.verdicts.precision import latest_reviews
 from fraudjob.monitor.alerts import check_alerts, check_promised_alert_rate
 from fraudjob.monitor.drift import check_drift
 from fraudjob.monitor.files.arrival import merge_tallies, sum_counts
@@ -64,6 +65,7 @@ def monitor(run: Run, data: Dataset) -> Health:
         usual_alert_rate=usual_alert_rate,
         drift=drift,
         performance=performance,
+        reviews=None if scores is None else latest_reviews(data, scores),
         rules=measure_rules(fresh, scores, settings, settings.local(data.clock)),
         history=_chart_points([tally for _, tally in recent], scores, now, settings),
         retrain_reason=retrain_reason(now, findings),

@@ -24,6 +24,7 @@ def pull(run: Run, settings: Settings) -> None:
     """Fetch every new or changed file. Each failure is reported, and keeps no other file out."""
     source = settings.source
     locations: dict[Role, str | None] = {"events": source.events, "labels": source.labels}
+    locations["verdicts"] = _verdicts_location(run, source.verdicts)
     log, failures = logging.getLogger("fraudjob"), []
     for role, location in locations.items():
         found = list(_pull_from(run, location, role, settings)) if location else []
@@ -39,6 +40,16 @@ def pull(run: Run, settings: Settings) -> None:
         raise SourceUnreachable(failures[-1])
 
 
+def _verdicts_location(run: Run, location: str | None) -> str | None:
+    """Return where to look for verdicts. Their folder need not exist before the first ones do."""
+    awaited = location and not run.store.files.names("verdicts")
+    if not (location and awaited and sources.is_missing_folder(location, run.job_dir)):
+        return location
+    message = f'No verdicts yet: make the folder "{location}", and save filled-in queues there.'
+    run.findings.append(Finding(level="info", kind="no_verdicts", message=message))
+    return None
+
+
 def _pull_from(run: Run, location: str, role: Role, settings: Settings) -> Iterator[str]:
     """Fetch what is new at one location, and yield a message for each failure."""
     try:
@@ -52,6 +63,8 @@ def _pull_from(run: Run, location: str, role: Role, settings: Settings) -> Itera
         yield explain(error)
         return
     new = [file for file in listing.ready if run.store.files.last_seen(file.url)[0] != file.stamp]
+    if role == "verdicts":  # the one that was saved last has the last word, whatever its name
+        new.sort(key=lambda file: file.modified or 0)
     for file in track(new, "Fetching"):
         try:
             _fetch(run.store, file, role)
@@ -72,7 +85,9 @@ def _fetch(store: Store, file: sources.SourceFile, role: Role) -> None:
     record = FileRecord(
         number=files.next_number(), name=file.name, sha256=sha256, role=role, received=wall_clock()
     )
-    twins = files.with_content(sha256, role)
+    # An analyst who takes a correction back saves the same bytes as before.
+    saved_again = role == "verdicts" and files.last_seen(file.url)[1]
+    twins = [] if saved_again else files.with_content(sha256, role)
     if twin := next((each for each in twins if each.state not in ("repeat", "refused")), None):
         record = _as_repeat(record, twin)
     with store.transaction():

@@ -53,7 +53,7 @@ def judge(
         outcome=outcome,
         outcome_reason=mask(reason),
         findings=findings,
-        files=[file.sha256 for file in data.store.files.history()],
+        files=[f.sha256 for role in (None, "verdicts") for f in data.store.files.history(role)],
         libraries=libraries(),
     )
 

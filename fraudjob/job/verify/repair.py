@@ -44,7 +44,7 @@ def check(job_dir: Path, *, repair: bool = False) -> StateCheck:
             repaired += [*_repair(store, settings), *repair_tables(store, settings)]
         left = [*find_damage(store, thorough=True), *damaged_originals(store)]
         return StateCheck(
-            files=len(store.files.history()),
+            files=len(store.files.in_state("pending", "done")),
             models=store.cards.last_number(),
             repaired=repaired,
             damaged=[
@@ -80,7 +80,7 @@ def _repair_originals(store: Store, settings: Settings) -> Iterator[str]:
     if not (wanted := [each.file for each in damaged_originals(store) if each.file]):
         return
     names, source = {file.name for file in wanted}, settings.source
-    for location in filter(None, [source.events, source.labels]):
+    for location in filter(None, [source.events, source.labels, source.verdicts]):
         if is_database(location):  # a past pull cannot be made again
             continue
         with suppress(FraudjobError):

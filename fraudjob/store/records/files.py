@@ -7,7 +7,7 @@ from fraudjob.findings import Finding
 from fraudjob.record import Record
 from fraudjob.store.records.policy import RuleCount
 
-Role = Literal["events", "labels"]
+Role = Literal["events", "labels", "verdicts"]
 # store/lifecycle.py says what each means, and which can follow which.
 FileState = Literal["new", "pending", "done", "held", "crashed", "refused", "repeat", "discarded"]
 

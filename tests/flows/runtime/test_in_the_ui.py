@@ -101,7 +101,7 @@ def test_runs_are_named_and_attention_is_not_green(served, run):
 def test_every_parameter_has_help(served):
     schemas = [each["parameter_openapi_schema"] for each in served.post("/deployments/filter")]
     fields = [field for schema in schemas for field in schema["properties"].values()]
-    assert len(fields) == 16 and all(field["description"] for field in fields)
+    assert len(fields) == 18 and all(field["description"] for field in fields)
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="There is no chromium on PATH to open pages.")

@@ -1,0 +1,1 @@
+"""Take in analysts' verdicts on the queue, and measure the queue by them."""
