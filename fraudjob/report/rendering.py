@@ -42,6 +42,7 @@ _FILTERS: dict[str, Callable[..., object]] = {
     "in_cases": today.in_cases,
     "missed": today.missed,
     "patterns": today.patterns,
+    "reviewed": today.reviewed,
 }
 
 

@@ -1,11 +1,11 @@
-"""Put the day's queue and the latest misses into words."""
+"""Put the day's queue, the analysts' verdicts and the latest misses into words."""
 
 from fraudjob.privacy import mask
 from fraudjob.record import Span
 from fraudjob.report.headline import one_line
-from fraudjob.summary.monitor import Misses
+from fraudjob.summary.monitor import Misses, Reviews
 from fraudjob.summary.run import Queue
-from fraudjob.wording import count, period, plural
+from fraudjob.wording import count, percent, period, plural
 
 _MOST_PATTERNS = 5
 
@@ -23,6 +23,17 @@ def patterns(queue: Queue) -> list[tuple[str, int]]:
     found += [("a rule", queue.by_rules)]
     found += [("other reasons", queue.flagged - sum(rows for _, rows in found))]
     return [(name, rows) for name, rows in found if rows > 0]
+
+
+def reviewed(reviews: Reviews) -> str:
+    """Say what analysts found among the flagged rows, and how many they have yet to decide."""
+    when = f" of {period(reviews.start, reviews.end)}" if reviews.start else ""
+    text = f"Analysts decided {count(reviews.reviewed)} of the {count(reviews.flagged)} flagged"
+    text += f" rows{when}"
+    if reviews.precision:
+        text += f", and confirmed {count(reviews.confirmed)} as fraud"
+        text += f" ({percent(reviews.precision.value)})"
+    return f"{text}.{f' They are unsure of {count(reviews.unsure)}.' * bool(reviews.unsure)}"
 
 
 def missed(misses: Misses, span: Span) -> str:

@@ -54,6 +54,7 @@ def test_the_days_news_comes_before_the_charts_in_both_bodies():
         "73 flagged rows in 41 cases",
         "https://example.com/a%20b/cases.html",
         "other reasons",
+        "decided 80 of the 90 flagged rows of 8 Aug 2018, and confirmed 48 as fraud (60%)",
         "1,234,567 caught and 98,765 missed",
         "on only 12 values of amount",
         "country is blank",

@@ -27,6 +27,7 @@ from fraudjob.summary.monitor import (
     Misses,
     Performance,
     Results,
+    Reviews,
     Trait,
     Usual,
 )
@@ -281,10 +282,12 @@ def with_policy(names):
         RuleResults(name=name, action="block", flags=True, hits=12_345, mature=outcome)
         for name in names
     ]
+    answers = {"flagged": 90, "reviewed": 80, "confirmed": 48, "unsure": 2}
+    reviews = Reviews(start=CLOCK.date(), end=CLOCK.date(), precision=about(0.6), **answers)
     counts = {"rows": 9_740, "newly_flagged": 12, "no_longer_flagged": 9, "matured_versions": [4]}
     return usual.replace(
         queue={"cases": 41, "cases_path": "out/a b/cases.html", "flagged": 32 * len(names) + 9},
-        health={"performance": performance, "rules": rules},
+        health={"performance": performance, "rules": rules, "reviews": reviews},
         shadow=Shadow(
             version=4, champion=3, command="fraudjob promote 4", matured=versus, **counts
         ),
