@@ -1,7 +1,7 @@
 """Decide each row's label, when it became known, and whether the row is mature."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from itertools import takewhile
 
@@ -25,17 +25,19 @@ from fraudjob.columns import (
     TIME,
     UNDATED,
     UNTIL,
+    VERDICT,
 )
 from fraudjob.labels.definition import horizon_end
 from fraudjob.labels.loan_history import OUTSIDE, VALUE, apply_history, followed_loans
 from fraudjob.labels.meanings import INDETERMINATE, OPEN, UNKNOWN, Meaning, status_value
 from fraudjob.labels.reach import Reach, find_reach, lost_periods
 from fraudjob.labels.sources import LabelFile
+from fraudjob.labels.verdicts import verdict_timeline
 from fraudjob.settings import Settings
 from fraudjob.times import STAMP, local_time
 
 CLOSED_SHARE = 0.95  # of a vintage, before any of its loans is used
-_VALUE, _RANK = VALUE, "__rank"
+_RANK = "__rank"
 _OWN, _COVERED = "__own", "__covered"  # the row's own value; whether its label can be used
 _MOST_OVERRULED = 0.1  # of the positives
 _MOST_ALWAYS_BLANK = 0.2
@@ -56,6 +58,15 @@ class Labelled:
     loans: pl.DataFrame | None  # see `followed_loans`
     lost_periods: list[tuple[date, date]]
     open_vintages: int  # rows that wait for the rest of their vintage
+    verdicts: pl.DataFrame | None = None  # see `verdict_timeline`
+
+    @property
+    def intervals(self) -> pl.DataFrame:
+        """What features read: `positive_intervals`, and each VERDICT for as long as it stood."""
+        if self.verdicts is None:
+            return self.positive_intervals
+        stood = (pl.col(SINCE) < pl.col(UNTIL)).fill_null(True) & pl.col(VERDICT).is_not_null()
+        return pl.concat([self.positive_intervals, self.verdicts.filter(stood)], how="diagonal")
 
 
 def resolve_labels(
@@ -66,12 +77,13 @@ def resolve_labels(
     meanings: Mapping[str, Meaning],
     settings: Settings,
     clock: datetime | None,
+    verdicts: pl.DataFrame | None = None,
 ) -> Labelled:
     """Label the rows as of `clock`, from their own status and from the label files' `updates`.
 
     LABEL is null unless the row is mature and its outcome is known. `rows` has ROW, ORDER, ARRIVED,
     TIME, STATUS, REPORTED and DECLINED, ID if there are updates, and SEEN if there is a horizon.
-    `names` are those of all the label files that have come.
+    `names` are those of all the label files that have come. For `verdicts`, see verdicts.py.
     """
     timed = bool(settings.columns.time) and clock is not None
     value = status_value(meanings, settings.labels)
@@ -81,22 +93,22 @@ def resolve_labels(
     # An outcome that is dated after the clock was still open then.
     own = pl.when(pl.col(REPORTED) > clock).then(OPEN).otherwise(value) if timed else value
     rows = rows.with_columns(
-        pl.when(inline).then(own).cast(pl.Int8).alias(_VALUE),
+        pl.when(inline).then(own).cast(pl.Int8).alias(VALUE),
         pl.when(inline).then(since).alias(SETTLED),
     )
-    positive_intervals = rows.filter(pl.col(_VALUE) == 1).select(
+    positive_intervals = rows.filter(pl.col(VALUE) == 1).select(
         ROW, pl.col(SETTLED).alias(SINCE), pl.lit(None, STAMP).alias(UNTIL)
     )
     rows = rows.with_columns(
-        pl.when(pl.col(_VALUE) >= 0).then(SETTLED).alias(SETTLED), pl.col(_VALUE).alias(_OWN)
+        pl.when(pl.col(VALUE) >= 0).then(SETTLED).alias(SETTLED), pl.col(VALUE).alias(_OWN)
     )
 
-    later = None
+    own_labels, later = rows, None
     if updates.height:
         if timed:
             updates = updates.filter((pl.col(REPORTED) <= clock).fill_null(True))
         later = _join_updates(rows, updates, label_files).with_columns(
-            pl.when(pl.col(STATUS).is_null()).then(1).otherwise(value).cast(pl.Int8).alias(_VALUE)
+            pl.when(pl.col(STATUS).is_null()).then(1).otherwise(value).cast(pl.Int8).alias(VALUE)
         )
         rows, positive_intervals = _apply_updates(rows, positive_intervals, later, since)
     if timed and settings.traits.by_vintage:
@@ -113,7 +125,38 @@ def resolve_labels(
         rows = _mark_unlisted_negative(rows, listed, label_files, reach, settings)
     if SEEN in rows:
         rows = rows.with_columns(pl.max_horizontal(SEEN, pl.lit(_statuses_to(label_files), STAMP)))
-    return _keep_mature_labels(rows, positive_intervals, reach, settings, clock if timed else None)
+    known = _keep_mature_labels(rows, positive_intervals, reach, settings, clock if timed else None)
+    if verdicts is None:
+        return known
+    # Last of all, so that verdicts can neither make a row usable nor hide a list that is missing.
+    return _add_verdicts(known, verdicts, _stated(own_labels, later, settings), listed=bool(lists))
+
+
+def _stated(rows: pl.DataFrame, later: pl.DataFrame | None, settings: Settings) -> pl.DataFrame:
+    """Return ROW and UNTIL: when a label first stated each row's outcome, as silence does not."""
+    # Beside label files, the 0 that a row comes with may be only a default.
+    least = 1 if settings.source.labels else 0
+    found = [rows.filter(pl.col(VALUE) >= least).select(ROW, pl.col(SETTLED).alias(UNTIL))]
+    if later is not None:
+        since = known_since(settings).alias(UNTIL)
+        found.append(later.filter(pl.col(VALUE) >= 0).select(ROW, since))
+    return pl.concat(found)
+
+
+def _add_verdicts(
+    known: Labelled, verdicts: pl.DataFrame, stated: pl.DataFrame, *, listed: bool
+) -> Labelled:
+    """Keep the verdicts, and count a confirmed fraud as positive though no list has named it.
+
+    A fraud that the analysts stopped is never charged back.
+    """
+    stated = stated.join(verdicts, ROW, "semi").group_by(ROW).min()
+    timeline, rows = verdict_timeline(verdicts, stated), known.rows
+    if listed:
+        last = timeline.unique(ROW, keep="last").join(stated, ROW, "anti")
+        confirmed = pl.col(ROW).is_in(last.filter(pl.col(VERDICT) == 1)[ROW].implode())
+        rows = rows.with_columns(pl.col(LABEL) | confirmed.cast(pl.Int8))
+    return replace(known, rows=rows, verdicts=timeline)
 
 
 def known_since(settings: Settings) -> pl.Expr:
@@ -152,10 +195,10 @@ def _apply_updates(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give each row its latest-dated label, and record the intervals in which it was positive."""
     touched = pl.col(ROW).is_in(later[ROW].implode())
-    names = [ROW, ORDER, TIME, REPORTED, ARRIVED, _VALUE]
+    names = [ROW, ORDER, TIME, REPORTED, ARRIVED, VALUE]
     # A row's own open status is its starting state, so any later label outranks it.
-    own = rows.filter(touched & pl.col(_VALUE).is_not_null()).select(names)
-    own = own.with_columns(pl.when(pl.col(_VALUE) != OPEN).then(REPORTED))
+    own = rows.filter(touched & pl.col(VALUE).is_not_null()).select(names)
+    own = own.with_columns(pl.when(pl.col(VALUE) != OPEN).then(REPORTED))
     # A label with no date of its own never outranks a dated one that came after it.
     undated = pl.min_horizontal(
         DATED, pl.col(REPORTED).fill_null(datetime.max).cum_min(reverse=True).over(ROW)
@@ -169,11 +212,11 @@ def _apply_updates(
         .with_columns(pl.col(SINCE).cum_min(reverse=True).shift(-1).over(ROW).alias(UNTIL))
     )
     in_force = timeline.filter((pl.col(SINCE) < pl.col(UNTIL)).fill_null(True))
-    positive = in_force.filter(pl.col(_VALUE) == 1).select(ROW, SINCE, UNTIL)
+    positive = in_force.filter(pl.col(VALUE) == 1).select(ROW, SINCE, UNTIL)
     last = in_force.group_by(ROW).agg(
-        pl.col(_VALUE).last(),
+        pl.col(VALUE).last(),
         pl.col(REPORTED).last(),
-        pl.col(SINCE).filter(pl.col(_VALUE) >= 0).min().alias(SETTLED),
+        pl.col(SINCE).filter(pl.col(VALUE) >= 0).min().alias(SETTLED),
     )
     rows = rows.update(last, on=ROW, include_nulls=True, maintain_order="left")
     return rows, pl.concat([positive_intervals.filter(~touched), positive])
@@ -189,9 +232,9 @@ def _all_statuses(
     """Return each status that a loan has had by `clock`, its own first."""
     names = [pl.col(ROW, TIME, STATUS, REPORTED, DATED), since.alias(SINCE)]
     own = rows.filter(pl.col(STATUS).is_not_null(), (pl.col(REPORTED) <= clock).fill_null(True))
-    found = [own.select(*names, value.alias(_VALUE))]
+    found = [own.select(*names, value.alias(VALUE))]
     if later is not None:
-        found.append(later.sort(_RANK, maintain_order=True).select(*names, _VALUE))
+        found.append(later.sort(_RANK, maintain_order=True).select(*names, VALUE))
     return pl.concat(found).join(rows.select(ROW, PASSED), ROW, maintain_order="left")
 
 
@@ -214,7 +257,7 @@ def _mark_unlisted_negative(
         read = [file.order for file in takewhile(lambda file: file.kind != "unread", label_files)]
         last = listed.filter(pl.col(ORDER).is_in(read))["event_order"].max()
         return rows.with_columns(
-            pl.col(_VALUE).fill_null(pl.when(pl.col(ORDER) <= pl.lit(last)).then(0))
+            pl.col(VALUE).fill_null(pl.when(pl.col(ORDER) <= pl.lit(last)).then(0))
         )
     if reach is None:
         return rows
@@ -226,10 +269,10 @@ def _mark_unlisted_negative(
     arrived = arrivals.gather(reaches.search_sorted(rows[TIME], side="left"))
     cleared = pl.when(covered).then(pl.max_horizontal(pl.col(TIME) + settings.delay, arrived))
     # If the lists often overrule a row's own negative, that is only a default and no evidence.
-    positive = rows.filter(pl.col(_VALUE) == 1)
+    positive = rows.filter(pl.col(VALUE) == 1)
     overruled = positive.select((pl.col(_OWN) == 0).sum() > _MOST_OVERRULED * pl.len()).item()
     return rows.with_columns(
-        pl.col(_VALUE).fill_null(pl.when(covered).then(0)),
+        pl.col(VALUE).fill_null(pl.when(covered).then(0)),
         pl.min_horizontal(SETTLED, pl.when(pl.col(STATUS).is_null()).then(cleared)).alias(SETTLED),
         # Where no list has covered the rows only the positives are known, and alone they mislead.
         (covered | (pl.col(STATUS).is_not_null() & (not overruled))).alias(_COVERED),
@@ -244,7 +287,7 @@ def _keep_mature_labels(
     clock: datetime | None,
 ) -> Labelled:
     """Set LABEL on the rows that are mature and whose outcome can be trusted."""
-    label: pl.Expr = pl.when((pl.col(_VALUE) >= 0) & _ACCEPTED).then(_VALUE)
+    label: pl.Expr = pl.when((pl.col(VALUE) >= 0) & _ACCEPTED).then(VALUE)
     usable, mature_to, statuses_to, lost, waiting = pl.lit(True), None, None, [], 0
     if clock is None:
         rows = rows.with_columns(label.cast(pl.Int8).alias(LABEL))
@@ -252,8 +295,8 @@ def _keep_mature_labels(
         mature_to = clock - settings.maturity
         usable = (pl.col(TIME) <= mature_to) & (pl.col(_COVERED) if reach else True)
         if horizon := settings.labels.horizon:
-            due, still_open = horizon_end(settings), pl.col(_VALUE) == OPEN
-            outside = (pl.col(REPORTED) > due) & (pl.col(_VALUE) != UNKNOWN)
+            due, still_open = horizon_end(settings), pl.col(VALUE) == OPEN
+            outside = (pl.col(REPORTED) > due) & (pl.col(VALUE) != UNKNOWN)
             outside = pl.coalesce(OUTSIDE, outside) if OUTSIDE in rows else outside
             good = (still_open & (pl.col(SEEN) >= due)) | outside
             usable &= due <= clock
@@ -274,11 +317,11 @@ def _keep_mature_labels(
         usable &= place <= place.filter(pl.col(LABEL).is_not_null()).max()
     unlabelled, in_doubt = (
         usable & pl.col(LABEL).is_null(),
-        pl.col(_VALUE).eq_missing(INDETERMINATE),
+        pl.col(VALUE).eq_missing(INDETERMINATE),
     )
     counts = rows.select(a=(unlabelled & ~in_doubt).sum(), b=(unlabelled & in_doubt).sum()).row(0)
     loans = followed_loans(rows.filter(_ACCEPTED), reach, settings) if BAD_AT in rows else None
-    rows = rows.drop(_VALUE, _OWN, _COVERED, SEEN, STATUS, REPORTED, ARRIVED, strict=False)
+    rows = rows.drop(VALUE, _OWN, _COVERED, SEEN, STATUS, REPORTED, ARRIVED, strict=False)
     rows = rows.drop(DATED, PASSED, BAD_AT, UNDATED, OUTSIDE, strict=False)
     return Labelled(
         rows,
@@ -301,14 +344,14 @@ def _closed_vintages(
 
     Loans that close early are not typical, so a vintage waits until nearly all have closed.
     """
-    decided = pl.col(_VALUE).is_not_null()
+    decided = pl.col(VALUE).is_not_null()
     # A blank is an open loan, unless its whole file came only to be scored.
     followed = pl.lit(True) if settings.source.labels else decided.any().over(ORDER)
     counted = (decided | (followed & (not listed))) & _ACCEPTED
     book = rows.select(
         vintage=local_time(settings.timezone).dt.truncate("1mo"),
         blank=pl.when(counted).then(~decided),
-        open=pl.when(counted).then((pl.col(_VALUE) == OPEN).fill_null(True)),
+        open=pl.when(counted).then((pl.col(VALUE) == OPEN).fill_null(True)),
     )
     # Labels that are missing even from the oldest loans are lost rather than still to come.
     oldest = pl.col("vintage").to_physical() <= pl.col("vintage").to_physical().quantile(0.25)

@@ -170,7 +170,7 @@ def _frozen_book(data: Dataset) -> Iterator[Finding]:
 
 
 def _unseen_past(data: Dataset, known: Labelled) -> Iterator[Finding]:
-    """Say so if many loans were bad when first seen, since the definition then fits them loosely."""
+    """Say so if many loans were bad when first seen, as the definition fits those loosely."""
     labels = data.settings.labels
     if known.loans is None or not (labels.bad_from or (labels.horizon and labels.reported)):
         return
@@ -181,7 +181,7 @@ def _unseen_past(data: Dataset, known: Labelled) -> Iterator[Finding]:
         )
         message = (
             f"{undated.sum():,} of {len(undated):,} bad loans were bad when first seen, so the "
-            f"files do not show {unseen}. The PD may be off until a whole horizon has been followed."
+            f"files do not show {unseen}. The PD may be off until a full horizon is followed."
         )
         yield Finding(level="info", kind="short_history", message=message)
 
