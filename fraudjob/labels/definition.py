@@ -97,13 +97,13 @@ def _of_loans(
     dated = horizon and (labels.reported or ever)
     text += f"{',' * (len(bad) > 1)} within {age} of its start" if dated else " at any age"
     text += "; a cure does not undo that." if ever else ", unless a later status undoes that."
-    if dated and not labels.reported:
-        text += " A loan that is marked bad in its first export counts at any age."
     if doubtful:
         text += (
             f" It is indeterminate, and left out, if {'at worst' if ever else 'at last'} it is "
             f"{', or '.join(doubtful)}."
         )
+    if dated and not labels.reported:
+        text += " A loan that is marked bad in its first export counts at any age."
     if not horizon:
         return (
             f"{text} Any other loan is good once it has closed."

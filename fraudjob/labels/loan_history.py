@@ -1,4 +1,4 @@
-"""When each loan went bad, or became indeterminate, going by every status that it has had."""
+"""Follow loans through their statuses: when each went bad, and which vintages have closed."""
 
 from collections.abc import Mapping
 
@@ -7,6 +7,7 @@ import polars as pl
 from fraudjob.columns import (
     BAD_AT,
     DATED,
+    DECLINED,
     LABEL,
     ORDER,
     PASSED,
@@ -24,10 +25,13 @@ from fraudjob.labels.lateness import DAYS, WORDS
 from fraudjob.labels.meanings import INDETERMINATE, OPEN, UNKNOWN, Meaning
 from fraudjob.labels.reach import Reach
 from fraudjob.settings import Settings
-from fraudjob.times import STAMP
+from fraudjob.times import STAMP, local_time
 
+CLOSED_SHARE = 0.95  # of a vintage, before any of its loans is used
+ACCEPTED = ~pl.col(DECLINED).fill_null(False)  # a declined row has no outcome to learn from
 VALUE = "__value"  # Int8: what a status says, as `status_value` gives it
 OUTSIDE = "__outside"  # Boolean: there is evidence that it went bad only after the horizon
+_MOST_ALWAYS_BLANK = 0.2
 _FEW_BLANK = 0.05  # of the rows of files that have statuses
 _FIRST, _RUNNING = "__first", "__running"  # a loan's first status; one that does not end it
 
@@ -80,6 +84,31 @@ def followed_loans(rows: pl.DataFrame, reach: Reach | None, settings: Settings) 
     return rows.select(
         ROW, TIME, LABEL, pl.when(bad).then(pl.col(BAD_AT, UNDATED)), seen.alias(SEEN)
     )
+
+
+def closed_vintages(
+    rows: pl.DataFrame, settings: Settings, *, listed: bool
+) -> tuple[pl.DataFrame, int]:
+    """Remove the labels of vintages that are still open, and count the rows affected.
+
+    Loans that close early are not typical, so a vintage waits until nearly all have closed.
+    """
+    decided = pl.col(VALUE).is_not_null()
+    # A blank is an open loan, unless its whole file came only to be scored.
+    followed = pl.lit(True) if settings.source.labels else decided.any().over(ORDER)
+    counted = (decided | (followed & (not listed))) & ACCEPTED
+    book = rows.select(
+        vintage=local_time(settings.timezone).dt.truncate("1mo"),
+        blank=pl.when(counted).then(~decided),
+        open=pl.when(counted).then((pl.col(VALUE) == OPEN).fill_null(True)),
+    )
+    # Labels that are missing even from the oldest loans are lost rather than still to come.
+    oldest = pl.col("vintage").to_physical() <= pl.col("vintage").to_physical().quantile(0.25)
+    lost = book.select(pl.col("blank").filter(oldest).mean()).item() or 0
+    allowed = 1 - CLOSED_SHARE + (1.5 * lost if lost <= _MOST_ALWAYS_BLANK else 0)
+    closed = book.select(pl.col("open").mean().over("vintage") <= allowed).to_series()
+    kept = rows.with_columns(pl.when(closed).then(LABEL).alias(LABEL))
+    return kept, kept[LABEL].null_count() - rows[LABEL].null_count()
 
 
 def _outcomes(statuses: pl.DataFrame, settings: Settings) -> pl.DataFrame:

@@ -11,7 +11,6 @@ from fraudjob.columns import (
     ARRIVED,
     BAD_AT,
     DATED,
-    DECLINED,
     ID,
     LABEL,
     ORDER,
@@ -28,7 +27,14 @@ from fraudjob.columns import (
     VERDICT,
 )
 from fraudjob.labels.definition import horizon_end
-from fraudjob.labels.loan_history import OUTSIDE, VALUE, apply_history, followed_loans
+from fraudjob.labels.loan_history import (
+    ACCEPTED,
+    OUTSIDE,
+    VALUE,
+    apply_history,
+    closed_vintages,
+    followed_loans,
+)
 from fraudjob.labels.meanings import INDETERMINATE, OPEN, UNKNOWN, Meaning, status_value
 from fraudjob.labels.reach import Reach, find_reach, lost_periods
 from fraudjob.labels.sources import LabelFile
@@ -36,12 +42,9 @@ from fraudjob.labels.verdicts import verdict_timeline
 from fraudjob.settings import Settings
 from fraudjob.times import STAMP, local_time
 
-CLOSED_SHARE = 0.95  # of a vintage, before any of its loans is used
 _RANK = "__rank"
 _OWN, _COVERED = "__own", "__covered"  # the row's own value; whether its label can be used
 _MOST_OVERRULED = 0.1  # of the positives
-_MOST_ALWAYS_BLANK = 0.2
-_ACCEPTED = ~pl.col(DECLINED).fill_null(False)  # a declined row has no outcome to learn from
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,7 @@ def resolve_labels(
 
     LABEL is null unless the row is mature and its outcome is known. `rows` has ROW, ORDER, ARRIVED,
     TIME, STATUS, REPORTED and DECLINED, ID if there are updates, and SEEN if there is a horizon.
+    Loans always have SEEN, DATED and PASSED.
     `names` are those of all the label files that have come. For `verdicts`, see verdicts.py.
     """
     timed = bool(settings.columns.time) and clock is not None
@@ -287,7 +291,7 @@ def _keep_mature_labels(
     clock: datetime | None,
 ) -> Labelled:
     """Set LABEL on the rows that are mature and whose outcome can be trusted."""
-    label: pl.Expr = pl.when((pl.col(VALUE) >= 0) & _ACCEPTED).then(VALUE)
+    label: pl.Expr = pl.when((pl.col(VALUE) >= 0) & ACCEPTED).then(VALUE)
     usable, mature_to, statuses_to, lost, waiting = pl.lit(True), None, None, [], 0
     if clock is None:
         rows = rows.with_columns(label.cast(pl.Int8).alias(LABEL))
@@ -300,13 +304,13 @@ def _keep_mature_labels(
             outside = pl.coalesce(OUTSIDE, outside) if OUTSIDE in rows else outside
             good = (still_open & (pl.col(SEEN) >= due)) | outside
             usable &= due <= clock
-            label = pl.when(good & _ACCEPTED).then(0).otherwise(label)
+            label = pl.when(good & ACCEPTED).then(0).otherwise(label)
             if statuses_to := rows.select(pl.col(SEEN).filter(still_open).max()).item():
                 # Among younger loans only those that closed early are known, and are not typical.
                 usable &= due <= pl.col(SEEN).max()
         rows = rows.with_columns(pl.when(usable).then(label).cast(pl.Int8).alias(LABEL))
         if settings.traits.by_vintage and not horizon:
-            rows, waiting = _closed_vintages(rows, settings, listed=reach is not None)
+            rows, waiting = closed_vintages(rows, settings, listed=reach is not None)
         if reach or not settings.traits.by_vintage:
             lost = lost_periods(rows, settings, listed=reach is not None)
         for first, last in lost:
@@ -320,7 +324,7 @@ def _keep_mature_labels(
         pl.col(VALUE).eq_missing(INDETERMINATE),
     )
     counts = rows.select(a=(unlabelled & ~in_doubt).sum(), b=(unlabelled & in_doubt).sum()).row(0)
-    loans = followed_loans(rows.filter(_ACCEPTED), reach, settings) if BAD_AT in rows else None
+    loans = followed_loans(rows.filter(ACCEPTED), reach, settings) if BAD_AT in rows else None
     rows = rows.drop(VALUE, _OWN, _COVERED, SEEN, STATUS, REPORTED, ARRIVED, strict=False)
     rows = rows.drop(DATED, PASSED, BAD_AT, UNDATED, OUTSIDE, strict=False)
     return Labelled(
@@ -335,28 +339,3 @@ def _keep_mature_labels(
         lost,
         waiting,
     )
-
-
-def _closed_vintages(
-    rows: pl.DataFrame, settings: Settings, *, listed: bool
-) -> tuple[pl.DataFrame, int]:
-    """Remove the labels of vintages that are still open, and count the rows affected.
-
-    Loans that close early are not typical, so a vintage waits until nearly all have closed.
-    """
-    decided = pl.col(VALUE).is_not_null()
-    # A blank is an open loan, unless its whole file came only to be scored.
-    followed = pl.lit(True) if settings.source.labels else decided.any().over(ORDER)
-    counted = (decided | (followed & (not listed))) & _ACCEPTED
-    book = rows.select(
-        vintage=local_time(settings.timezone).dt.truncate("1mo"),
-        blank=pl.when(counted).then(~decided),
-        open=pl.when(counted).then((pl.col(VALUE) == OPEN).fill_null(True)),
-    )
-    # Labels that are missing even from the oldest loans are lost rather than still to come.
-    oldest = pl.col("vintage").to_physical() <= pl.col("vintage").to_physical().quantile(0.25)
-    lost = book.select(pl.col("blank").filter(oldest).mean()).item() or 0
-    allowed = 1 - CLOSED_SHARE + (1.5 * lost if lost <= _MOST_ALWAYS_BLANK else 0)
-    closed = book.select(pl.col("open").mean().over("vintage") <= allowed).to_series()
-    kept = rows.with_columns(pl.when(closed).then(LABEL).alias(LABEL))
-    return kept, kept[LABEL].null_count() - rows[LABEL].null_count()

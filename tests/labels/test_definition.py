@@ -124,6 +124,7 @@ def test_days_in_a_status(status, meaning):
 def test_the_definition_says_what_becomes_of_late_and_indeterminate_loans():
     counts = dict.fromkeys(["charged off", "current", "late (31-120 days)", "sold"], 100)
     labels = {"delay": "0d", "horizon": "1y", "ever": True, "indeterminate": "sold"}
+    labels["reported"] = "closed"
     assert definition_of_bad(Settings(**JOB | {"labels": labels}), counts, listed=False) == (
         'A loan is bad if it is ever marked "charged off" within 12 months of its start; a cure '
         'does not undo that. It is indeterminate, and left out, if at worst it is marked "sold". '

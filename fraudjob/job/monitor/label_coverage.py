@@ -10,7 +10,8 @@ from fraudjob.columns import LABEL, TIME, UNDATED
 from fraudjob.errors import did_you_mean
 from fraudjob.findings import Finding, Level
 from fraudjob.job.dataset import Dataset
-from fraudjob.labels.maturity import CLOSED_SHARE, Labelled
+from fraudjob.labels.loan_history import CLOSED_SHARE
+from fraudjob.labels.maturity import Labelled
 from fraudjob.labels.sources import feed_of, frozen_exports
 from fraudjob.privacy import nameable
 from fraudjob.record import Span
