@@ -29,9 +29,10 @@ FLAG = "__flag"  # Boolean, as issued
 MODEL = "__model"  # Int32: the version that issued the score
 ALERT = "__alert"  # Boolean: the score reached the threshold, whatever rules and the cap then did
 REVIEWED = "__reviewed"  # Boolean: flagged for a person to look at, and not blocked outright
-RULE = "__rule"  # String: the rule that decided, CAP, or null where the model did
+RULE = "__rule"  # String: the rule or attack that decided, CAP, or null where the model did
 CAP = "cap"  # in place of a rule's name, for a case that the day had no room for
 ATTACK = "__attack"  # Int64: among a run's flagged rows, the attack that the row is part of
+ATTACK_RULE = "attack: "  # starts the RULE of a row that an attack has sent for review
 CASE = "__case"  # UInt32: a flagged row's case, from 1 for the run's most urgent
 KNOWN_POSITIVE = "__known_positive"  # Boolean: reported as positive by now, mature or not
 # Like SCORE, FLAG and MODEL, by the model that waited for sign-off.

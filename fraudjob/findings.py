@@ -35,6 +35,8 @@ FindingKind = Literal[
     # Drift, alerts and results
     "drift", "more_drift", "score_drift", "unseen", "after_gap", "alert_surge", "alert_drop",
     "too_many_alerts", "decay", "missed", "more_positives", "adverse_impact",
+    # Attacks
+    "attack", "attacks_failed",
     # Training
     "no_model", "no_new_labels", "cannot_train", "promoted", "not_promoted", "alert_rate", "leak",
     "undated_horizon", "short_history", "deep_profile",

@@ -2,7 +2,7 @@
 
 import math
 
-from fraudjob.columns import CAP
+from fraudjob.columns import ATTACK_RULE, CAP
 from fraudjob.summary.explanation import EntityRows, Explanation, Reason
 from fraudjob.wording import MISSING, count, figure, moment, number, plural, score
 
@@ -36,6 +36,8 @@ def explanation(found: Explanation) -> str:
 
 def _decider(found: Explanation) -> str:
     level = f"the score {'reached' if found.alert else 'was under'} the threshold"
+    if found.rule and found.rule.startswith(ATTACK_RULE):
+        return f"An attack that it is part of ({found.rule.removeprefix(ATTACK_RULE)}); {level}"
     if found.rule == CAP:
         return f"The day's cap, which had no room for it; {level}"
     return f'The rule "{found.rule}"; {level}' if found.rule else f"The model: {level}"

@@ -31,7 +31,7 @@ def one_case_a_row(flagged: pl.DataFrame) -> pl.DataFrame:
 def group_into_cases(
     flagged: pl.DataFrame, recent: pl.DataFrame, entities: Sequence[str]
 ) -> pl.DataFrame:
-    """Add CASE, from 1 for the greatest sum of PRIORITY, and SHARED to the flagged rows.
+    """Add CASE, by attacks first and then by the sum of PRIORITY, and SHARED to flagged rows.
 
     Both frames have ROW, TIME and the entities. `flagged` also has PRIORITY and ATTACK. `recent`
     has FLAG, and holds the flagged rows and those around them, which tell which values are busy.
@@ -133,6 +133,9 @@ def _ranked(rows: pl.DataFrame) -> pl.DataFrame:
         pl.coalesce(pl.format("attack {}", ATTACK), _GROUP).alias(_GROUP),
         pl.when(pl.col(ATTACK).is_null()).then(SHARED).alias(SHARED),
     )
-    groups = rows.group_by(_GROUP, maintain_order=True).agg(pl.sum(PRIORITY))
-    ranks = groups.sort(PRIORITY, descending=True, maintain_order=True).with_row_index(CASE, 1)
-    return rows.join(ranks.drop(PRIORITY), _GROUP, "left", maintain_order="left").drop(_GROUP)
+    # Attacks come first: the model has not seen their like, so their scores say little.
+    urgency = pl.col(ATTACK).is_not_null().any(), pl.sum(PRIORITY)
+    groups = rows.group_by(_GROUP, maintain_order=True).agg(*urgency)
+    ranks = groups.sort(ATTACK, PRIORITY, descending=True, maintain_order=True)
+    ranks = ranks.select(_GROUP).with_row_index(CASE, 1)
+    return rows.join(ranks, _GROUP, "left", maintain_order="left").drop(_GROUP)

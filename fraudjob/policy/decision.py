@@ -1,4 +1,4 @@
-"""The decision stage: what is done about a row, given its score, the rules and the day's cap."""
+"""The decision stage: what is done about a row, given its score, rules, attacks and the cap."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,12 +23,17 @@ class Policy:
 
 
 def decide(
-    policy: Policy, score: pl.Series, rule: pl.Series | None = None, cut: pl.Series | None = None
+    policy: Policy,
+    score: pl.Series,
+    rule: pl.Series | None = None,
+    cut: pl.Series | None = None,
+    attack: pl.Series | None = None,
 ) -> pl.DataFrame:
     """Return ALERT, RULE, FLAG and REVIEWED of each row.
 
-    `rule` names the rule that matched first. `cut` marks the cases that the cap has no room for:
-    they pass, unless the model by itself would block them.
+    `rule` names the rule that matched first. `attack` names the attack that a row is part of,
+    which sends it for review unless a rule has decided or the model blocks it. `cut` marks the
+    cases that the cap has no room for: they pass, unless the model by itself would block them.
 
     >>> from fraudjob.kinds import KINDS
     >>> policy = Policy(0.5, {}, KINDS["cards"], [CheckedRule("staff", "allow")])
@@ -42,6 +47,10 @@ def decide(
         flag = name.is_in([r.name for r in policy.rules if r.action != "allow"]).fill_null(flag)
         reviewing = [r.name for r in policy.rules if r.action == "review"]
         reviewed = name.is_in(reviewing).fill_null(reviewed)
+    if attack is not None:
+        sent = pl.lit(attack).is_not_null() & name.is_null() & (reviewed | ~flag)
+        name = pl.when(sent).then(pl.lit(attack)).otherwise(name)
+        flag, reviewed = flag | sent, reviewed | sent
     if cut is not None:
         name = pl.when(cut).then(pl.lit(CAP)).otherwise(name)
         flag = pl.when(cut).then(alert & (not reviews)).otherwise(flag)

@@ -1,6 +1,7 @@
 """The page of a run's cases. Unlike the other pages, it shows customers' rows."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -13,6 +14,7 @@ from fraudjob.policy.decision import PRIORITY
 from fraudjob.privacy import mask_secrets
 from fraudjob.report.rendering import render
 from fraudjob.settings import Settings
+from fraudjob.store.records.attacks import Attack
 from fraudjob.terms import WORDS
 from fraudjob.times import local_time
 
@@ -32,6 +34,7 @@ def render_cases(
     rows: pl.DataFrame,
     recent: pl.DataFrame | None,
     period: timedelta,
+    attacks: Sequence[Attack] = (),
 ) -> str:
     """Render cases.html, with the first `MOST_CASES` cases.
 
@@ -62,6 +65,7 @@ def render_cases(
             0, named=True
         ),
         cases=_cases(shown, sheet, settings).to_dicts(),
+        attacks={each.number: each for each in attacks},
         timelines=timelines,
         links=links,
         days=period.days,
@@ -99,7 +103,7 @@ def _cases(rows: pl.DataFrame, sheet: pl.DataFrame, settings: Settings) -> pl.Da
             size=pl.len(),
             amount=pl.sum(_AMOUNT),
             loss=pl.sum(PRIORITY),
-            attack=pl.col(ATTACK).is_not_null().any(),
+            attack=pl.min(ATTACK),
             shared=pl.first(SHARED),
             rows=pl.col(_OWN).head(_MOST_ROWS),
             rule=pl.col(_OWN).struct["rule"].drop_nulls().first(),
@@ -107,10 +111,11 @@ def _cases(rows: pl.DataFrame, sheet: pl.DataFrame, settings: Settings) -> pl.Da
             **{f"rows {at}": each for at, each in enumerate(repeats)},
         )
     )
+    most_rows = pl.max_horizontal("^rows .+$", pl.col("size") // 2 + 1)
     subjects = [
         pl.when(
             (pl.col("shared") == key)
-            | (pl.col("attack") & (pl.col(f"rows {at}") == pl.max_horizontal("^rows .+$")))
+            | (pl.col("attack").is_not_null() & (pl.col(f"rows {at}") == most_rows))
         ).then(pl.lit(f"{key} ") + pl.col(f"value {at}"))
         for at, key in enumerate(entities)
     ]

@@ -190,8 +190,10 @@ def _queue(summary: Summary) -> str:
     share = percent(queue.flagged / queue.scored)
     text = f"{count(queue.flagged - queue.blocked)} to review"
     text += f" and {count(queue.blocked)} blocked" * bool(queue.blocked)
-    by = f"; {count(queue.flagged - queue.by_rules)} by the model, {count(queue.by_rules)} by rules"
-    return f"{text}{worth} ({share} of rows){by * bool(summary.health.rules)}{cut}"
+    by = f"; {count(queue.flagged - queue.by_rules - queue.by_attacks)} by the model"
+    others = f", {count(queue.by_rules)} by rules" * bool(summary.health.rules)
+    others += f", {count(queue.by_attacks)} in attacks" * bool(queue.by_attacks)
+    return f"{text}{worth} ({share} of rows){(by + others) * bool(others)}{cut}"
 
 
 def _results(summary: Summary) -> str:

@@ -20,7 +20,7 @@ def patterns(queue: Queue) -> list[tuple[str, int]]:
     """Return the flagged rows counted by their first reason. The counts add up to the queue."""
     commonest = list(queue.reasons.items())[:_MOST_PATTERNS]
     found = [(one_line(mask(name)), rows) for name, rows in commonest]
-    found += [("a rule", queue.by_rules)]
+    found += [("an attack", queue.by_attacks), ("a rule", queue.by_rules)]
     found += [("other reasons", queue.flagged - sum(rows for _, rows in found))]
     return [(name, rows) for name, rows in found if rows > 0]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from fraudjob.columns import CAP
+from fraudjob.columns import ATTACK_RULE, CAP
 from fraudjob.kinds import KINDS, Action
 from fraudjob.settings.base import Section
 from fraudjob.settings.values import Location, Share, allowed_sql
@@ -28,6 +28,7 @@ class Decision(Section):
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
     cap: Annotated[int, Field(ge=1)] | None = None
     cap_by: Literal["score", "expected_loss"] = "score"
+    attacks: bool | None = None
 
     def target_of(self, rule: str) -> float | None:
         """Return the setting that a cut-off rule aims at, if it has one."""
@@ -43,6 +44,8 @@ class Decision(Section):
             raise ValueError('decision.rule = "budget" counts by day, so it needs columns.time')
         if self.cap and not time:
             raise ValueError("decision.cap counts by day, so it needs columns.time")
+        if self.attacks and not time:
+            raise ValueError("decision.attacks counts by the hour, so it needs columns.time")
 
 
 def _action(word: object) -> object:
@@ -69,6 +72,11 @@ class Rule(Section):
         if self.name == CAP:
             raise ValueError(
                 f'score files use "{CAP}" for decision.cap; give the rule another name'
+            )
+        if self.name.startswith(ATTACK_RULE):
+            raise ValueError(
+                f'score files use names that start with "{ATTACK_RULE}" for the attacks that a run '
+                "finds; give the rule another name"
             )
         return self
 

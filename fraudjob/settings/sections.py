@@ -295,6 +295,11 @@ class Settings(Section):
         return max(self.delay, self.labels.horizon or timedelta(0))
 
     @property
+    def finds_attacks(self) -> bool:
+        wanted = self.traits.attacks if self.decision.attacks is None else self.decision.attacks
+        return wanted and bool(self.columns.time)
+
+    @property
     def traits(self) -> JobKind:
         """What follows from the job being on cards or on loans."""
         return KINDS[self.kind]

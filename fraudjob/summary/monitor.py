@@ -5,6 +5,7 @@ from typing import Literal
 
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
+from fraudjob.store.records.attacks import Attack
 from fraudjob.store.records.card import CalibrationRow, Curves, Figures, HeadToHead
 from fraudjob.summary.policy import Money, RuleResults
 
@@ -137,6 +138,7 @@ class Health(Record):
     performance: Performance | None = None
     reviews: Reviews | None = None
     rules: list[RuleResults] = []  # their hits are this run's
+    attacks: list[Attack] = []  # among this run's rows, the largest first
     history: list[Day] = []
     retrain_reason: str | None = None  # lasting drift or decay
     findings: list[Finding] = []

@@ -44,6 +44,7 @@ class Queue(Record):
     cases: int | None = None  # that the flagged rows form
     cases_path: str | None = None  # of the page that shows them
     reasons: dict[str, int] = {}  # how often each factor came first, commonest first
+    by_attacks: int = 0  # of the flagged rows
     by_rules: int = 0  # of the flagged rows; the model flagged the rest
     blocked: int = 0  # of those
     capped: int = 0  # cases that the cap cut, and that are not among the flagged

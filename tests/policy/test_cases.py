@@ -73,4 +73,4 @@ def test_an_attack_is_one_case_whatever_its_keys():
     rows = [("m1", "a", "x"), ("m2", "b", "y"), ("m3", "b", "z"), ("m4", "a", "x")]
     attacks = [7, 7, None, 8]
     assert cases(rows, attacks=attacks) == [1, 1, 1, 2]
-    assert one_case_a_row(flagged_frame(rows, attacks=attacks))[CASE].to_list() == [1, 1, 2, 3]
+    assert one_case_a_row(flagged_frame(rows, attacks=attacks))[CASE].to_list() == [1, 1, 3, 2]

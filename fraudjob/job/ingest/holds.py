@@ -11,6 +11,7 @@ from fraudjob.findings import Finding, FindingKind, Level, command_on
 from fraudjob.intake.writing import table_writer
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset, stored_types
+from fraudjob.job.ingest.floods import check_without_attacks
 from fraudjob.job.ingest.lapses import withhold_uncorrected
 from fraudjob.job.ingest.repeats import History, lookalikes
 from fraudjob.job.ingest.staging import Staged, latest, withhold
@@ -57,7 +58,7 @@ def check(run: Run, data: Dataset, staged: Staged, history: History) -> list[Fin
         findings += [*_misplaced_rows(data, staged, usual), *_false_list(data, file, history)]
     if file.role == "events" and not any(each.level == "held" for each in findings):
         explained = arrival.replace(repeated=arrival.repeated - len(staged.withheld))
-        findings += check_file(explained, usual, importance, settings)
+        findings += check_without_attacks(data, file, explained, usual, importance)
     # Rows that are missing because their file is held have been asked about already.
     since = data.store.files.clock()
     if since and any(
@@ -219,7 +220,7 @@ def recheck_with_first_model(_: Run, data: Dataset) -> None:
             continue
         usual = _usual_files(store, [f for f in history if f.place.order < file.place.order], file)
         arrival, importance = store.arrivals[file.number], model.spec.column_importance
-        findings = check_file(arrival, usual, importance, data.settings)
+        findings = check_without_attacks(data, file, arrival, usual, importance)
         if any(finding.level == "held" for finding in findings):
             with store.transaction():
                 store.files.save(lifecycle.hold(file, findings))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date, timedelta
+from itertools import chain
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from fraudjob.job.monitor.matured import judge_results, results_start
 from fraudjob.job.policy.in_force import cutoffs
 from fraudjob.job.verdicts.precision import latest_reviews
 from fraudjob.monitor.alerts import check_alerts, check_promised_alert_rate
+from fraudjob.monitor.attacks.descriptions import attack_findings, merge_attacks
 from fraudjob.monitor.drift import check_drift
 from fraudjob.monitor.files.arrival import merge_tallies, sum_counts
 from fraudjob.monitor.files.rhythm import check_silence
@@ -48,6 +50,8 @@ def monitor(run: Run, data: Dataset) -> Health:
     scorings = [each for file in files[-_RECENT_FILES:] for each in file.outputs.scorings]
     fresh = [each for file in files for each in file.outputs.scorings if not each.reported]
     run.findings += check_rule_hits(settings.rules, fresh, [s for s in scorings if s.reported])
+    unscored = [f.outputs for f in files if not (f.reported or f.outputs.scorings)]
+    attacks = merge_attacks(chain(*(s.attacks for s in fresh), *(u.attacks for u in unscored)))
     now, findings = update_state(
         before, number, settings.local(data.clock), drift, findings, judged_to
     )
@@ -67,9 +71,10 @@ def monitor(run: Run, data: Dataset) -> Health:
         performance=performance,
         reviews=None if scores is None else latest_reviews(data, scores),
         rules=measure_rules(fresh, scores, settings, settings.local(data.clock)),
+        attacks=attacks,
         history=_chart_points([tally for _, tally in recent], scores, now, settings),
         retrain_reason=retrain_reason(now, findings),
-        findings=worst_first(findings),
+        findings=worst_first([*attack_findings(attacks), *findings]),
     )
 
 

@@ -6,13 +6,14 @@ from datetime import timedelta
 
 import polars as pl
 
-from fraudjob.columns import ATTACK, CAP, CASE, ID, OWN_PREFIX, ROW, TIME
+from fraudjob.columns import ATTACK, ATTACK_RULE, CAP, CASE, ID, OWN_PREFIX, ROW, TIME
 from fraudjob.disk import replacing_privately
 from fraudjob.intake.writing import table_writer
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.recent_rows import RECENT, recent_rows
 from fraudjob.job.score.scorer import ADDED
+from fraudjob.monitor.attacks.descriptions import merge_attacks
 from fraudjob.policy.cases import group_into_cases, one_case_a_row
 from fraudjob.policy.decision import PRIORITY
 from fraudjob.privacy import mask
@@ -45,11 +46,14 @@ def write_queue(run: Run, data: Dataset, files: Sequence[FileRecord]) -> Queue:
 
     with table_writer(run.job_dir / run.out("queue.csv"), settings.scores.group) as write:
         write(_for_analysts(sheet, rows, settings))
-    page = render_cases(run.record.name, settings, sheet, rows, recent, RECENT)
+    scorings = [each for file in files for each in file.outputs.scorings if not each.reported]
+    attacks = merge_attacks(attack for scoring in scorings for attack in scoring.attacks)
+    page = render_cases(run.record.name, settings, sheet, rows, recent, RECENT, attacks)
     with replacing_privately(run.job_dir / run.out(CASES_PAGE), settings.scores.group) as partial:
         partial.write_bytes(page.encode())
 
-    scorings = [each for file in files for each in file.outputs.scorings if not each.reported]
+    ruled = sheet["rule"].cast(pl.String) if "rule" in sheet else pl.Series(dtype=pl.String)
+    by_attacks = int(ruled.str.starts_with(ATTACK_RULE).sum())
     reasons, priced = sum((Counter(s.reasons) for s in scorings), Counter[str]()), roles.amount
     return Queue(
         scored=sum(scoring.rows for scoring in scorings),
@@ -60,7 +64,8 @@ def write_queue(run: Run, data: Dataset, files: Sequence[FileRecord]) -> Queue:
         cases=rows[CASE].n_unique(),
         cases_path=run.out(CASES_PAGE),
         reasons=dict(reasons.most_common(10)),
-        by_rules=sheet.filter(pl.col("rule") != CAP).height if "rule" in sheet else 0,
+        by_rules=int((ruled != CAP).sum()) - by_attacks,
+        by_attacks=by_attacks,
         blocked=sum(scoring.blocked for scoring in scorings),
         capped=sum(scoring.capped for scoring in scorings),
     )

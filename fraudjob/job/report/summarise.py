@@ -77,6 +77,7 @@ def summarise(run: Run, data: Dataset, health: Health, shadow: Shadow | None) ->
     )
     # A new model is the first of the notes; trouble with one comes after trouble with the data.
     findings = [finding for finding in record.findings if finding.level == "info"]
+    findings += [finding for finding in health.findings if finding.kind == "attack"]
     findings += [finding for file in files for finding in _findings_of(file, settings)]
     findings += [finding for finding in run.findings if finding.kind in _UNFIT]
     findings += [*health.findings, *run.findings, *_still_refused(store), *record.findings]

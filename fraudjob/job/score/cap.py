@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from fraudjob.columns import FLAG, REVIEWED, ROW, RULE, TIME
+from fraudjob.columns import ATTACK, ATTACK_RULE, FLAG, REVIEWED, ROW, RULE, TIME
 from fraudjob.errors import is_the_files
 from fraudjob.job.score.scorer import Scorer
 from fraudjob.parallel import ParallelMap
@@ -29,6 +29,7 @@ def rows_over_cap(
 
     It scores the files once beforehand, since a day's best cases may come in its last part. Cases
     that were issued stand, so a run that was killed cuts the same rows when it is taken up.
+    An attack's rows take no place and are never cut.
     """
     if not (cap := scorer.settings.decision.cap):
         return None
@@ -62,7 +63,7 @@ def _cases(
     if settings.decision.cap_by == "expected_loss":
         priority = expected_loss(made.score, made.rows[str(settings.columns.amount)])
     cases = rows.select(ROW, _day(settings), made.decided[RULE], priority.alias(PRIORITY))
-    return cases.filter(made.decided[REVIEWED])
+    return cases.filter(made.decided[REVIEWED], made.decided[ATTACK].is_null())
 
 
 def _issued_cases(store: Store, files: Sequence[FileRecord], settings: Settings) -> pl.DataFrame:
@@ -76,5 +77,6 @@ def _issued_cases(store: Store, files: Sequence[FileRecord], settings: Settings)
     reviewed = pl.col(FLAG) & (settings.traits.on_alert == "review")
     if REVIEWED in scores.collect_schema():
         reviewed = pl.coalesce(REVIEWED, reviewed)
+        reviewed &= ~pl.col(RULE).str.starts_with(ATTACK_RULE).fill_null(False)
     times = parts.scan(store.folder, earlier, [ROW, TIME])
     return times.join(scores.filter(reviewed), ROW, "semi").select(_day(settings)).collect()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from fraudjob.columns import ALERT, FLAG, ID, LINE, ROW, RULE, SCORE, TIME, kept
+from fraudjob.columns import ALERT, ATTACK, FLAG, ID, LINE, ROW, RULE, SCORE, TIME, kept
 from fraudjob.features.encoding import Matrix
 from fraudjob.features.family import Rows
 from fraudjob.features.history import History
@@ -35,7 +35,7 @@ class Decided(NamedTuple):
     values: pl.DataFrame  # of the features
     x: Matrix
     score: pl.Series
-    decided: pl.DataFrame  # ALERT, RULE, FLAG and REVIEWED
+    decided: pl.DataFrame  # ALERT, RULE, FLAG, REVIEWED and ATTACK
     matched: pl.DataFrame  # a column for each rule
 
 
@@ -56,6 +56,7 @@ class Scorer:
     rulebook: Rulebook
     history: History | None = None
     tables: Tables = field(default_factory=dict, kw_only=True)
+    attacks: pl.DataFrame | None = field(default=None, kw_only=True)  # ROW, ATTACK and RULE
 
     @property
     def spec(self) -> ModelSpec:
@@ -81,13 +82,18 @@ class Scorer:
         matched = matches(self.policy.rules, readable, self.settings.timezone)
         rule = first_match(matched) if self.policy.rules else None
         cut = None if over_cap is None else rows[ROW].is_in(over_cap.implode())
-        return Decided(rows, values, x, score, decide(self.policy, score, rule, cut), matched)
+        attack, number = None, pl.repeat(None, rows.height, dtype=pl.Int64, eager=True)
+        if self.attacks is not None and self.attacks.height:
+            members = rows.select(ROW).join(self.attacks, ROW, "left", maintain_order="left")
+            attack, number = members[RULE], members[ATTACK]
+        decided = decide(self.policy, score, rule, cut, attack).with_columns(number.alias(ATTACK))
+        return Decided(rows, values, x, score, decided, matched)
 
     def score(self, rows: pl.DataFrame, over_cap: pl.Series | None = None) -> ScoredRows:
         """Decide the rows, and write them up as the score file has them."""
         made, amount = self.decide(rows, over_cap), self.settings.columns.amount
         rows, score, decided = made.rows, made.score, made.decided
-        # The model's reasons would mislead on a row that only a rule has flagged.
+        # The model's reasons would mislead on a row that only a rule or an attack has flagged.
         explained = self._reasons(made.values, made.x, (decided[ALERT] & decided[FLAG]).to_numpy())
         sheet = rows.select(
             *copied_columns(rows, self.settings),

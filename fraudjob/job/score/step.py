@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import polars as pl
 
 from fraudjob.columns import (
     ALERT,
+    ATTACK,
     CAP,
     FLAG,
     LABEL,
@@ -29,6 +31,7 @@ from fraudjob.intake.writing import table_writer
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.policy.rulebook import Rulebook
+from fraudjob.job.score.attacks import Attacks, find_attacks
 from fraudjob.job.score.cap import rows_over_cap
 from fraudjob.job.score.scorer import Scorer, copied_columns, monitored, scorer_for
 from fraudjob.levels import LevelNamer
@@ -50,12 +53,14 @@ log = logging.getLogger("fraudjob")
 
 class _Part(NamedTuple):
     sheet: pl.DataFrame
-    counts: Counts  # for drift
+    flagged: pl.DataFrame  # of the sheet, with ATTACK
+    counts: Counts  # for drift, of the rows outside attacks
     factors: list[str]  # of the flagged rows
     value: float  # of the flagged rows
     matches: Counter[str]  # rows by each rule that matched them
     deciders: Counter[str]  # rows by the rule that decided them, or by CAP
     blocked: int
+    attack_rows: pl.DataFrame  # ROW and FLAG
 
 
 class _Work(NamedTuple):
@@ -64,6 +69,7 @@ class _Work(NamedTuple):
     scorer: Scorer
     shadow: Scorer | None  # of the model that waits for sign-off
     over_cap: pl.Series | None
+    attacks: Attacks
     reference: Reference
     namer: LevelNamer
     folder: StateFolder
@@ -73,8 +79,7 @@ def score(run: Run, data: Dataset, rules: Rulebook, parallel_map: ParallelMap) -
     """Score the waiting files with the champion or, while there is none, rank their odd rows."""
     store, model, version = data.store, data.champion(), data.store.champion.get()
     if model is None or version is None:
-        for file in [file for file in store.files.pending() if not file.reported][-_RANKED_FILES:]:
-            _rank_anomalies(run, data, file)
+        _rank_anomalies(run, data)
         return
     skipped = _skipped(data, store.files.pending())
     with store.transaction():
@@ -84,11 +89,14 @@ def score(run: Run, data: Dataset, rules: Rulebook, parallel_map: ParallelMap) -
     if not (pending := store.files.pending()):
         return
     since = min(filter(None, (file.contents.start for file in pending)), default=None)
-    scorer, waiting = scorer_for(data, version, rules, since), data.waiting()
+    attacks, waiting = find_attacks(run, data, skipped), data.waiting()
+    members = attacks.members
+    scorer = replace(scorer_for(data, version, rules, since), attacks=members)
     work = _Work(
         scorer,
-        scorer_for(data, waiting, rules, since) if waiting else None,
+        replace(scorer_for(data, waiting, rules, since), attacks=members) if waiting else None,
         rows_over_cap(store, scorer, pending, skipped, parallel_map),
+        attacks,
         store.drift_references[version],
         data.namer,
         store.folder,
@@ -131,18 +139,20 @@ def _score_file(
     parts.clear_unfinished_scores(store.folder, file)
     one_part = partial(_score_part, work, file, skipped)
     results, done = parallel_map(one_part, range(file.contents.parts), threads=2), list[_Part]()
+    rows = 0
     with table_writer(run.job_dir / path, settings.scores.group) as write:
         for part in filter(None, track(results, "Scoring rows", file.contents.parts)):
             write(part.sheet)
-            done.append(part._replace(sheet=part.sheet.filter(flag=1)))
-    queue, counts = pl.concat(part.sheet for part in done), merge_counts(p.counts for p in done)
+            rows += part.sheet.height
+            done.append(part._replace(sheet=part.sheet.clear()))
+    queue, counts = pl.concat(part.flagged for part in done), merge_counts(p.counts for p in done)
     parts.write_flagged(store.folder, file, queue)
     deciders = sum((part.deciders for part in done), Counter[str]())
     matched = sum((part.matches for part in done), Counter[str]())
     scoring = Scoring(
         path=path,
         model=scorer.version,
-        rows=counts.rows,
+        rows=rows,
         flagged=queue.height,
         value=sum(part.value for part in done) if settings.columns.amount else None,
         expected_loss=queue["expected_loss"].sum() if settings.columns.amount else None,
@@ -153,15 +163,17 @@ def _score_file(
         },
         blocked=sum(part.blocked for part in done),
         capped=deciders[CAP],
+        attacks=work.attacks.among(pl.concat(part.attack_rows for part in done)),
         shadow=work.shadow and work.shadow.version,
     )
     with store.transaction():
         # Rows from the start of history have no past yet, which would pass for drift.
-        if not scorer.history or file.overlaps(store.cards[scorer.version].trained_to):
+        has_past = not scorer.history or file.overlaps(store.cards[scorer.version].trained_to)
+        if has_past and counts.rows:
             store.drift_counts[file.number] = counts
         store.seals.add(parts.scores_folder(store.folder, file, len(file.outputs.scorings)))
         store.files.save(lifecycle.finish(file, scoring))
-    log.info("%s", f"Scored {mask(file.name)}: {counts.rows:,} rows, {queue.height:,} flagged.")
+    log.info("%s", f"Scored {mask(file.name)}: {rows:,} rows, {queue.height:,} flagged.")
 
 
 def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) -> _Part | None:
@@ -171,8 +183,8 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
     sheet, made, factors = scorer.score(rows, work.over_cap)
     decided, flag = made.decided, made.decided[FLAG]
     issued = [made.score.alias(SCORE), flag, sheet["model"].alias(MODEL), rows[ROW]]
-    if scorer.policy.rules or work.over_cap is not None:
-        issued += decided.drop(FLAG).get_columns()
+    if scorer.policy.rules or work.over_cap is not None or work.attacks.records:
+        issued += decided.drop(FLAG, ATTACK).get_columns()
     if work.shadow:
         other = work.shadow.decide(rows)
         issued += [other.score.alias(SHADOW_SCORE), other.decided[FLAG].alias(SHADOW_FLAG)]
@@ -180,9 +192,13 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
     parts.write_scores(work.folder, file, part, pl.DataFrame(issued))
     amount, ruled = scorer.settings.columns.amount or "", decided.drop_nulls(RULE)
     seen = monitored(scorer.model.spec, rows, made.values, made.score)
+    # An attack has a finding of its own, and would pass for drift or for a surge of alerts.
+    attacked = decided[ATTACK].is_not_null()
+    seen, others = (each.filter(~attacked) if attacked.any() else each for each in (seen, rows))
     return _Part(
         sheet,
-        count(work.reference, seen, rows, work.namer),
+        sheet.with_columns(decided[ATTACK]).filter(flag),
+        count(work.reference, seen, others, work.namer),
         [
             *factors.filter(
                 flag & decided[ALERT] & decided[RULE].fill_null(CAP).eq(CAP)
@@ -192,18 +208,27 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
         Counter({each.name: int(each.sum()) for each in made.matched}),
         Counter(dict(ruled[RULE].value_counts().iter_rows())),
         ruled.filter(FLAG, ~pl.col(REVIEWED), pl.col(RULE) != CAP).height,
+        rows.select(ROW, flag).filter(attacked),
     )
 
 
-def _rank_anomalies(run: Run, data: Dataset, file: FileRecord) -> None:
-    """Rank a file's rows by how odd they are: the best lead that a job with no model can give."""
-    if file.outputs.anomalies or data.store.cards.last_number():
+def _rank_anomalies(run: Run, data: Dataset) -> None:
+    """Rank the new files' rows by how odd they are, and mark their attacks.
+
+    Those are the best leads that a job with no model can give.
+    """
+    store, settings = data.store, data.settings
+    files = [file for file in store.files.pending() if not file.reported][-_RANKED_FILES:]
+    if store.cards.last_number() or not files:
         return
-    rows = pl.concat(parts.each_part(data.store.folder, file), how="diagonal")
-    ranks = pl.Series(anomaly_rank(rows, data.types, data.settings))
-    path = run.output_for(file, "anomalies", data.settings.scores.format)
-    with table_writer(run.job_dir / path, data.settings.scores.group) as write:
-        write(
-            rows.select(*copied_columns(rows, data.settings), anomaly_rank=ranks, source_row=LINE)
-        )
-    data.store.files.save(file.replace(outputs={"anomalies": path}))
+    attacks = find_attacks(run, data, {file.number: pl.Series(dtype=pl.Int64) for file in files})
+    for file in (each for each in files if not each.outputs.anomalies):
+        rows = pl.concat(parts.each_part(store.folder, file), how="diagonal")
+        ranks = pl.Series(anomaly_rank(rows, data.types, settings))
+        rule = rows.select(ROW).join(attacks.members, ROW, "left", maintain_order="left")[RULE]
+        path = run.output_for(file, "anomalies", settings.scores.format)
+        with table_writer(run.job_dir / path, settings.scores.group) as write:
+            copied = copied_columns(rows, settings)
+            write(rows.select(*copied, anomaly_rank=ranks, source_row=LINE, rule=rule))
+        found = attacks.among(rows.select(ROW))
+        store.files.save(file.replace(outputs={"anomalies": path, "attacks": found}))

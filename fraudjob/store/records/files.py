@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from fraudjob.findings import Finding
 from fraudjob.record import Record
+from fraudjob.store.records.attacks import Attack
 from fraudjob.store.records.policy import RuleCount
 
 Role = Literal["events", "labels", "verdicts"]
@@ -64,6 +65,7 @@ class Scoring(Record):
     rules: dict[str, RuleCount] = {}  # by name
     blocked: int = 0  # of the flagged rows, by a rule
     capped: int = 0  # cases that the cap cut
+    attacks: list[Attack] = []  # with this file's rows of each
     shadow: int | None = None  # the waiting model that also scored the rows
     reported: bool = False
     published: bool = False
@@ -76,6 +78,7 @@ class Outputs(Record):
 
     rejects: str | None = None
     anomalies: str | None = None
+    attacks: list[Attack] = []  # that are marked in the file of anomalies
     scores_to: str | None = None  # reserved before writing, so a second try writes the same file
     scorings: list[Scoring] = []
 

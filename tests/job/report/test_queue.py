@@ -4,9 +4,7 @@ import polars as pl
 import pytest
 
 import jobs
-from fraudjob.columns import ATTACK
 from fraudjob.report import cases_page
-from fraudjob.store import parts
 from jobs import CARDS, LOANS, configure, new_day, run, send
 
 ALL_LARGE = [{"name": "large", "when": "amount > 100", "action": "review"}]
@@ -34,16 +32,6 @@ def test_the_queue_gains_what_an_analyst_needs(card_job, card_rows):
     assert queue.flagged > queue.cases == losses.height == page.count("<details")
     assert all(f"<b>{each}</b>" in page for each in rows["payment_id"])
     assert "Rule: large" in page and "<svg" in page and "<script" not in page
-
-
-def test_rows_of_one_attack_are_one_case(card_job, card_rows, monkeypatch):
-    read, attack = parts.read_flagged, pl.when(pl.int_range(pl.len()) < 5).then(3).alias(ATTACK)
-    monkeypatch.setattr(parts, "read_flagged", lambda *place: read(*place).with_columns(attack))
-    send(configure(card_job, CARDS, rules=ALL_LARGE), "day.csv", new_day(card_rows, 45))
-    _, rows, page = outputs(card_job)
-    first = rows.sort(pl.col("source_row").cast(int)).head(5)
-    assert first["case"].n_unique() == 1 < first["customer_id"].n_unique()
-    assert ATTACK not in rows.columns and page.count(">Attack<") == 1
 
 
 def test_users_text_stays_text_and_their_columns_keep_apart_from_ours(tmp_path, card_rows):

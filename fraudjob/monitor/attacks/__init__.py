@@ -1,0 +1,1 @@
+"""Find attacks without labels: keys whose activity is far beyond their own past and their peers."""
