@@ -74,13 +74,18 @@ def key_values(key: str) -> pl.Expr:
     return part.extract(column) if part else column
 
 
+_SUFFIXES = ("id", "no", "num", "number")
+_SHORTHAND = {"cc": "card", "pan": "card", "acct": "account", "cust": "customer"}
+
+
 def noun(key: str) -> str:
     """Return what a reason calls the key.
 
-    >>> noun("CUSTOMER_ID"), noun("__network_3:ip_address")
-    ('customer', "ip address's network")
+    >>> noun("CUSTOMER_ID"), noun("cc_num"), noun("__network_3:ip_address")
+    ('customer', 'card', "ip address's network")
     """
     column, part = key_column(key), key_part(key)
     words = column.replace("_", " ").lower().split()
-    whole = " ".join(words[:-1] if len(words) > 1 and words[-1] == "id" else words) or column
+    whole = " ".join(words[:-1] if len(words) > 1 and words[-1] in _SUFFIXES else words) or column
+    whole = _SHORTHAND.get(whole, whole)
     return f"{whole}'s {part.noun}" if part else whole

@@ -7,7 +7,7 @@ from fraudjob.summary.monitor import Misses, Reviews
 from fraudjob.summary.run import Queue
 from fraudjob.wording import count, percent, period, plural
 
-_MOST_PATTERNS = 5
+_MOST_PATTERNS, _FEW_MISSES = 5, 5
 
 
 def in_cases(queue: Queue) -> str:
@@ -21,6 +21,7 @@ def patterns(queue: Queue) -> list[tuple[str, int]]:
     commonest = list(queue.reasons.items())[:_MOST_PATTERNS]
     found = [(one_line(mask(name)), rows) for name, rows in commonest]
     found += [("an attack", queue.by_attacks), ("a rule", queue.by_rules)]
+    found.sort(key=lambda each: -each[1])
     found += [("other reasons", queue.flagged - sum(rows for _, rows in found))]
     return [(name, rows) for name, rows in found if rows > 0]
 
@@ -47,4 +48,6 @@ def missed(misses: Misses, span: Span) -> str:
     text = f"{plural(misses.rows, 'fraud')}{when} passed{f', on only {spread}' * bool(spread)}."
     if misses.traits:
         return f"{text} Of these:"
+    if misses.rows < _FEW_MISSES:
+        return f"{text} That is too few to show a pattern."
     return f"{text} Nothing{' else' * bool(spread)} sets them apart by more than chance would."
