@@ -14,9 +14,13 @@ _SLOPE_PRIOR = 2.0  # pulls the slope toward 1, with the weight of a handful of 
 
 def probability(calibration: Calibration, margin: NDArray[np.floating[Any]]) -> Floats:
     """Return the calibrated probability of each margin."""
-    odds = calibration.slope * margin.astype(np.float64) + calibration.intercept
-    result: Floats = 1 / (1 + np.exp(-odds.clip(-700, 700)))
+    result: Floats = 1 / (1 + np.exp(-log_odds(calibration, margin).clip(-700, 700)))
     return result
+
+
+def log_odds(calibration: Calibration, margin: NDArray[np.floating[Any]]) -> Floats:
+    """Return the calibrated log odds of each margin."""
+    return calibration.slope * margin.astype(np.float64) + calibration.intercept
 
 
 def shifted(calibration: Calibration, offset: float) -> Calibration:

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from fraudjob.features.encoding import Matrix, encode
 from fraudjob.metrics.arrays import Floats
-from fraudjob.model.calibration import probability
+from fraudjob.model.calibration import log_odds, probability
 from fraudjob.model.forest import Forest
+from fraudjob.policy.points import points
+from fraudjob.settings import Points
 from fraudjob.store.records.spec import ModelSpec
 
 _forest = lru_cache(maxsize=2)(Forest.from_json)  # `Job.score` loads its model on every call
@@ -37,6 +39,10 @@ class Model:
     def probability(self, x: Matrix) -> Floats:
         """Return the calibrated probability of each row of an encoded matrix."""
         return probability(self.spec.calibration, self.forest.margin(x))
+
+    def points(self, x: Matrix, scale: Points) -> NDArray[np.int32]:
+        """Return each row's points. Score files and reports take them from here alone."""
+        return points(scale, log_odds(self.spec.calibration, self.forest.margin(x)))
 
     def score(self, values: pl.DataFrame) -> Floats:
         """Return probabilities, for training and judging. Score files come from job/score."""

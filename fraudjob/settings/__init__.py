@@ -2,7 +2,7 @@
 
 from fraudjob.settings.base import Section
 from fraudjob.settings.load import FILE_NAME, load_settings
-from fraudjob.settings.policy import Decision, Rule
+from fraudjob.settings.policy import Decision, Points, Rule
 from fraudjob.settings.sections import (
     Boosting,
     Columns,
@@ -28,6 +28,7 @@ __all__ = [
     "FileOptions",
     "Imbalance",
     "Labels",
+    "Points",
     "Profiling",
     "Rule",
     "Section",

@@ -1,4 +1,4 @@
-"""[decision] and [[rules]]: what is done about a row. Neither is part of a model."""
+"""[decision], [points] and [[rules]]: what is done about a row. None of it is part of a model."""
 
 from datetime import date, datetime
 from typing import Annotated, Literal, Self
@@ -43,6 +43,14 @@ class Decision(Section):
             raise ValueError('decision.rule = "budget" counts by day, so it needs columns.time')
         if self.cap and not time:
             raise ValueError("decision.cap counts by day, so it needs columns.time")
+
+
+class Points(Section):
+    """The scale: `base` points at `odds` good loans to one bad, and `double` more at twice that."""
+
+    base: Annotated[int, Field(ge=0, le=100_000)] = 600
+    odds: Annotated[float, Field(gt=0, le=1e6)] = 50.0
+    double: Annotated[float, Field(ge=1, le=10_000)] = 20.0
 
 
 def _action(word: object) -> object:

@@ -15,7 +15,7 @@ from pydantic import (
 from fraudjob.columns import ColumnType
 from fraudjob.kinds import KINDS, JobKind, KindName
 from fraudjob.settings.base import Section, refuse_unknown
-from fraudjob.settings.policy import Decision, Rule
+from fraudjob.settings.policy import Decision, Points, Rule
 from fraudjob.settings.source import Place, Scores, Source, Text, check_query
 from fraudjob.settings.values import (
     Address,
@@ -255,6 +255,7 @@ class Settings(Section):
     tables: list[Table] = []
     training: Training = Training()
     decision: Decision = Decision()
+    points: Points = Points()
     rules: list[Rule] = []
     scores: Scores = Scores()
     profile: Profiling = Profiling()
