@@ -36,7 +36,8 @@ def cycle(
             steps.pull_tables(run, settings)
         history_is_safe = steps.verify(run) and steps.ingest(run, data, workers)
         ready = history_is_safe and (not settings.features.sql or steps.check_sql(run, data))
-        rules = steps.check_rules(run, data) if ready and settings.rules else Rulebook()
+        has_sql = settings.rules or settings.decision.margin_columns
+        rules = steps.check_rules(run, data) if ready and has_sql else Rulebook()
         if ready and rules:
             steps.profile(run, data, workers)
             if needs_first_model(run, data):

@@ -28,6 +28,7 @@ ALERT = "__alert"  # Boolean: the score reached the threshold, whatever rules an
 REVIEWED = "__reviewed"  # Boolean: flagged for a person to look at, and not blocked outright
 RULE = "__rule"  # String: the rule that decided, CAP, or null where the model did
 CAP = "cap"  # in place of a rule's name, for a case that the day had no room for
+POINTS, RATING = "__points", "__rating"  # Int32 and String: a loan's, as issued
 ATTACK = "__attack"  # Int64: among a run's flagged rows, the attack that the row is part of
 CASE = "__case"  # UInt32: a flagged row's case, from 1 for the run's most urgent
 KNOWN_POSITIVE = "__known_positive"  # Boolean: reported as positive by now, mature or not

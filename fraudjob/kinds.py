@@ -15,6 +15,8 @@ class JobKind(NamedTuple):
     promote: Literal["auto", "manual"]
     on_alert: Action  # what is done about a row whose score reaches the threshold
     decisions: dict[Action, str]  # what the score files call each action
+    rated: bool  # rows get points and a rating, and a cut-off can aim at profit
+    least_alert_shift: float  # a smaller change in the share of rows flagged is no news
     groups_cases: bool  # flagged rows that share a holder or a scarce key are reviewed together
     # Outcomes take months, and count by the month in which a loan began. Charts, results and
     # backtests then go by month too, in place of days and weeks.
@@ -41,6 +43,8 @@ _TABLE: dict[str, tuple[Any, Any]] = {  # cards, loans
         {"allow": "allow", "review": "review", "block": "block"},
         {"allow": "approve", "review": "refer", "block": "decline"},
     ),
+    "rated": (False, True),
+    "least_alert_shift": (0.0, 0.03),
     "groups_cases": (True, False),
     "by_vintage": (False, True),
     "step": ("1d", "1mo"),

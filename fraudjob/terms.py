@@ -48,6 +48,7 @@ RULES = {
     "ks": "KS",
     "budget": "Review budget",
     "approval": "Approval rate",
+    "profit": "Most profit",
     "cost": "Least cost",
     "precision": "Target precision",
     "fpr": "Target false-positive rate",

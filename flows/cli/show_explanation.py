@@ -17,6 +17,7 @@ def explanation(found: Explanation) -> str:
     outcome = f"{found.decision}, with a score of {score(found.score)}"
     facts = {
         "Decided by": _decider(found) if found.status == "scored" else None,
+        "Rating": found.rating and f"{found.rating}, with {found.points} points",
         "Scored by": found.model and f"v{found.model}, in run {found.run}",
         "Check": found.reproduced and "Recomputed from what was known then, the score is the same",
         "Label": found.label or "not known",

@@ -82,6 +82,7 @@ def read_for_tables_and_sql(settings: Settings) -> list[str]:
     columns, tables = settings.columns, tuple(f"{table.name}." for table in settings.tables)
     names = [table.on for table in settings.tables]
     in_rules = [name for rule in settings.rules for name in rule.names]
+    in_rules += settings.decision.margin_columns
     if columns.features is None:
         return [name for name in [*names, *in_rules] if find_name(name, columns.ignore)]
     read = ["score", columns.amount or "", *columns.entities, *columns.features]

@@ -21,6 +21,7 @@ LEAST_FOR_CONTEST = 20  # rows of each class
 _CLEARLY_WORSE = 0.02  # of the champion's average precision, besides being beyond noise
 _FAR = 2.5  # times the promised alert rate, either way
 _EXTREME = 8.0
+_PROFIT_SLACK = 0.03
 _PERFECT_AUC = 0.9999
 _LEAK_SHARE = 0.2  # of the importance; a leak that makes a model perfect takes far more
 
@@ -87,6 +88,8 @@ def rate_objection(trained: Trained, recent: pl.DataFrame, values: pl.DataFrame)
         for model in (trained.model, trained.tested)
     )
     promised, slack = trained.card.alert_rate, 10 / len(weight)
+    if trained.card.rule == "profit":  # which may decline so few that any ratio of rates is noise
+        slack += _PROFIT_SLACK
 
     def far(other: float, times: float = _FAR) -> bool:
         return not 1 / times < (now + slack) / (other + slack) < times

@@ -9,6 +9,7 @@ import polars as pl
 
 from fraudjob import metrics
 from fraudjob.columns import LABEL, ROW, SCORE, TIME, WEIGHT
+from fraudjob.errors import CannotTrain
 from fraudjob.features.encoding import encode
 from fraudjob.features.family import feature_settings
 from fraudjob.features.registry import source_columns
@@ -26,7 +27,8 @@ from fraudjob.model.training_set import Positions, Sample, TrainingSet, joined
 from fraudjob.model.xgboost_fit import boost, margins
 from fraudjob.parallel import ParallelMap, local_map
 from fraudjob.policy.curve import to_curve
-from fraudjob.policy.thresholds import bands, cuts, thresholds
+from fraudjob.policy.profit import from_sample, priced, to_sample
+from fraudjob.policy.thresholds import bands, cuts, profit_threshold, thresholds
 from fraudjob.store.records.card import Driver, EntityPrecision, Fold, ModelCard, Trial
 from fraudjob.store.records.policy import TrainedPolicy
 from fraudjob.store.records.schema import Schema
@@ -121,6 +123,13 @@ def train(
     if split.kind == "stratified" and validated.days:
         validated = replace(validated, days=validated.days * len(split.train) / len(table.y))
     found, rule = thresholds(validated, settings.decision), settings.decision.rule
+    loans = to_sample(pooled.rows, validated.score) if settings.traits.rated else None
+    if loans and settings.decision.margin_columns:
+        try:
+            prices = priced(from_sample(loans), settings, table.fetch, schema)
+        except ValueError as error:
+            raise CannotTrain(f"decision.margin, on the validation rows: {error}.") from None
+        found |= profit_threshold(settings.decision, prices)
     del ready, held, pooled
     sources = source_columns(features)
     spec = ModelSpec(
@@ -179,6 +188,7 @@ def train(
     policy = TrainedPolicy(
         decision=settings.decision.model_dump(),
         validation=to_curve(validated, (each.value for each in found.values())),
+        loans=loans,
     )
     test_scores = test.rows.select(ROW, LABEL, WEIGHT, pl.Series(SCORE, score))
     return Trained(model, tested, recipe, card, policy, test_scores)

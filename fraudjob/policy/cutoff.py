@@ -7,8 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from fraudjob.policy.curve import charted_curve, from_curve
-from fraudjob.policy.thresholds import Scored, Threshold, bands, cuts, thresholds, volume_thresholds
+from fraudjob.policy.profit import Loans
+from fraudjob.policy.thresholds import (
+    Scored,
+    Threshold,
+    bands,
+    cuts,
+    profit_threshold,
+    thresholds,
+    volume_thresholds,
+)
 from fraudjob.settings import Decision
+from fraudjob.settings.policy import ABSOLUTE_RULES
 from fraudjob.store.records.card import Cut, ModelCard
 from fraudjob.store.records.policy import TrainedPolicy
 from fraudjob.terms import RULES
@@ -33,6 +43,7 @@ class Cutoffs:
 
     card: ModelCard
     trained: TrainedPolicy
+    loans: Loans | None = None  # validation rows at today's margins, if those are new and by loan
 
     @property
     def trained_decision(self) -> Decision:
@@ -50,6 +61,7 @@ class Cutoffs:
         found = thresholds(self._rows, decision) if self._rows else {}
         if not self.trained.validation:  # the test block's labels must choose nothing
             found = {rule: found[rule] for rule in found.keys() & {"budget", "approval", "fixed"}}
+        found |= profit_threshold(decision, self.loans)
         then = self.trained_decision
         unchanged = {
             cut.rule: Threshold(cut.threshold, cut.target)
@@ -67,7 +79,7 @@ class Cutoffs:
         if (
             own != [self.card.threshold]
             and not self.trained.validation
-            and decision.rule != "fixed"
+            and decision.rule not in ABSOLUTE_RULES
         ):
             return False
         return decision.rule in self.thresholds(decision)
@@ -84,7 +96,7 @@ class Cutoffs:
         if on_latest := self.on_latest_rows(decision):
             return on_latest
         cutoff = _cutoff(rows, rule, self.thresholds(decision)[rule])
-        if not self.trained.moved or rule == "fixed":
+        if not self.trained.moved or rule in ABSOLUTE_RULES:
             return cutoff
         moved = {name: score and self._moved(score) for name, score in cutoff.bands.items()}
         return cutoff._replace(threshold=moved["high"], bands=moved)
@@ -118,7 +130,7 @@ def trade_off(test: Scored, decision: Decision, *, by_approval: bool) -> list[Cu
         most = _LARGEST_SHARE * test.total
         fitting = [each for each in _BUDGETS if _LEAST_ALERTS <= each * test.days <= most]
         rule, targets = "budget", [*fitting[-_MOST_BUDGETS:]]
-    own = decision.target_of(rule) if decision.rule == rule else None
+    own = getattr(decision, rule) if decision.rule == rule else None
     result = []
     for target in sorted({*targets, *filter(None, [own])}, reverse=rule == "approval"):
         chosen = volume_thresholds(test, decision.replace(rule=rule, **{rule: target}))[rule]

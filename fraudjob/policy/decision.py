@@ -8,6 +8,7 @@ import polars as pl
 from fraudjob.columns import ALERT, CAP, FLAG, REVIEWED, RULE
 from fraudjob.kinds import JobKind
 from fraudjob.policy.rules import CheckedRule
+from fraudjob.settings import Decision
 
 PRIORITY, DAY = "__priority", "__day"
 
@@ -20,6 +21,7 @@ class Policy:
     bands: Mapping[str, float]  # the lowest score of each band, highest band first
     kind: JobKind
     rules: Sequence[CheckedRule] = ()
+    refer_below: float = 0.0  # a flagged row with a lower score is reviewed, and not blocked
 
 
 def decide(
@@ -28,7 +30,7 @@ def decide(
     """Return ALERT, RULE, FLAG and REVIEWED of each row.
 
     `rule` names the rule that matched first. `cut` marks the cases that the cap has no room for:
-    they pass, unless the model by itself would block them.
+    they pass, unless they are loans that the model flags.
 
     >>> from fraudjob.kinds import KINDS
     >>> policy = Policy(0.5, {}, KINDS["cards"], [CheckedRule("staff", "allow")])
@@ -36,7 +38,8 @@ def decide(
     [(True, None, True, True), (True, 'staff', False, False)]
     """
     alert, reviews = pl.lit(score >= policy.threshold), policy.kind.on_alert == "review"
-    name, flag, reviewed = pl.lit(None, pl.String), alert, alert & reviews
+    name, flag = pl.lit(None, pl.String), alert
+    reviewed = alert & (reviews or pl.lit(score < policy.refer_below))
     if rule is not None:
         name = pl.lit(rule)
         flag = name.is_in([r.name for r in policy.rules if r.action != "allow"]).fill_null(flag)
@@ -62,9 +65,9 @@ def decision_word(kind: JobKind, decided: pl.DataFrame) -> pl.Series:
     return words.gather(decided[FLAG].cast(pl.UInt32) + decided[REVIEWED].cast(pl.UInt32))
 
 
-def expected_loss(score: pl.Series, amount: pl.Series) -> pl.Series:
+def expected_loss(score: pl.Series, amount: pl.Series, decision: Decision) -> pl.Series:
     """Return each row's expected loss. A refund has none."""
-    return (score * amount.clip(lower_bound=0)).round(4)
+    return (score * amount.clip(lower_bound=0) * decision.loss_given_default).round(4)
 
 
 def over_cap(cases: pl.DataFrame, cap: int, taken: pl.DataFrame) -> pl.DataFrame:

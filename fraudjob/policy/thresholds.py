@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from fraudjob.metrics import Ranking, ranking
 from fraudjob.metrics.arrays import Floats
+from fraudjob.policy.profit import Loans, break_even, margin_at_cutoff
 from fraudjob.settings import Decision
 from fraudjob.store.records.card import Cut
+from fraudjob.wording import percent
 
 _TOP_SHARES, _LEAST_TOP_ROWS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05), 10
 
@@ -63,6 +65,7 @@ def thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold]:
     # One-sided: where scores are no better than chance, the widest gap may point the wrong way.
     found = {"ks": Threshold(float(levels[(caught * false[-1] - false * caught[-1]).argmax()]))}
     found |= volume_thresholds(scored, decision)
+    found |= profit_threshold(decision)
     if scored.by_value:
         saved = scored.by_value.curve.true_positives - decision.review_cost * flagged
         best = float(levels[saved.argmax()]) if saved.max() > 0 else _above(levels)
@@ -88,6 +91,16 @@ def volume_thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold
         within = flagged <= round((1 - decision.approval) * flagged[-1], 6)
         found["approval"] = Threshold(_lowest(levels, within), f"{decision.approval * 100:g}%")
     return found
+
+
+def profit_threshold(decision: Decision, loans: Loans | None = None) -> dict[str, Threshold]:
+    """Return the profit rule's threshold, if there is a margin. One in SQL needs priced `loans`."""
+    margin = decision.margin
+    if isinstance(margin, str):
+        margin = margin_at_cutoff(loans, decision) if loans else None
+    if margin is None:
+        return {}
+    return {"profit": Threshold(break_even(decision, margin), f"a margin of {percent(margin)}")}
 
 
 def _lowest(levels: Floats, allowed: NDArray[np.bool_]) -> float:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from statistics import median
 
-from fraudjob.report.plot import Axis, Chart, Series, axis
+from fraudjob.report.plot import Axis, Chart, Series, Tone, axis
 from fraudjob.store.records.card import Curves, Cut, Evaluation
+from fraudjob.store.records.lending import Approvals, Strategy
 from fraudjob.terms import Words
 from fraudjob.wording import compact, figure, number, percent, scores_apart, tick_percent
 
@@ -31,6 +32,7 @@ def decision_charts(result: Evaluation, words: Words) -> dict[str, Chart | None]
     curves = result.curves
     for name, draw in {"ks": _ks, "pr": _precision_recall, "roc": _roc}.items():
         charts[name] = draw(result, curves, words) if curves and curves.threshold else None
+    charts |= _approval_charts(result.strategy) if result.strategy else {}
     return charts | {"trade_off": _trade_off(result.trade_off, words)}
 
 
@@ -144,6 +146,38 @@ def _trade_off(points: Sequence[Cut], words: Words) -> Chart | None:
     caught = f"{percent(points[0].recall)} to {percent(points[-1].recall)}"
     alt = f"Share of {words.positives} caught, from {caught}, against {scale.title.lower()}"
     return Chart(alt, scale, _shares("Caught"), series)
+
+
+def _approval_charts(plan: Strategy) -> dict[str, Chart | None]:
+    """Return the approved loans' bad rate and, if there is a margin, their profit."""
+    x, scale = [each.approved for each in plan.curve], _shares("Approved")
+
+    def marks(field: str) -> list[Series]:
+        named: list[tuple[Approvals, str, Tone]] = [(plan.rules[0], "In use", "ink")]
+        named += [(each, "KS cut", "orange") for each in plan.rules[1:] if each.rule == "ks"]
+        return [
+            Series([at.approved], [getattr(at, field)], n, tone, "dots") for at, n, tone in named
+        ]
+
+    rates, own = [each.bad_rate for each in plan.curve], plan.rules[0]
+    bad_rate = Chart(
+        f"Bad rate against approval rate: {percent(own.bad_rate)} at {percent(own.approved)}",
+        scale,
+        _shares("Bad rate", max(filter(None, rates))),
+        [Series(x, rates), *marks("bad_rate")],
+    )
+    if own.profit is None:
+        return {"approved_bad_rate": bad_rate, "profit": None}
+    observed = [each.profit or 0 for each in plan.curve]
+    expected = [each.expected_profit or 0 for each in plan.curve]
+    lines = [Series(x, observed, "Observed"), Series(x, expected, "Expected", "grey", dashed=True)]
+    profit = Chart(
+        f"Profit against approval rate: {number(own.profit)} at {percent(own.approved)}",
+        scale,
+        axis(min(observed + expected), max(observed + expected), "Profit"),
+        [*lines, *marks("profit")],
+    )
+    return {"approved_bad_rate": bad_rate, "profit": profit}
 
 
 def _scores(result: Evaluation, words: Words) -> Chart | None:

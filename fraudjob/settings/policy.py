@@ -1,9 +1,10 @@
 """[decision], [points] and [[rules]]: what is done about a row. None of it is part of a model."""
 
+import re
 from datetime import date, datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, cast
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from fraudjob.columns import CAP
 from fraudjob.kinds import KINDS, Action
@@ -12,10 +13,24 @@ from fraudjob.settings.values import Location, Share, allowed_sql
 from fraudjob.sql import parse_sql
 
 CutoffRule = Literal[
-    "ks", "budget", "approval", "cost", "precision", "fpr", "f1", "prevalence", "fixed"
+    "ks", "budget", "approval", "profit", "cost", "precision", "fpr", "f1", "prevalence", "fixed"
 ]
+ABSOLUTE_RULES = ("fixed", "profit")  # they name a probability, whatever share of rows it flags
+LARGEST_MARGIN, LARGEST_LIFETIME_FACTOR = 2.0, 50.0
+# Each bound is about 1.6 times the last, from a year's risk on a mortgage to a subprime loan's.
+_BOUNDS = (0.0025, 0.005, 0.01, 0.016, 0.025, 0.04, 0.063, 0.1, 0.16, 0.25, 0.4, 1.0)
 _TARGETS = {"cost": "review_cost", "fixed": "threshold"}
 _LENDERS_WORDS = {word: action for action, word in KINDS["loans"].decisions.items()}
+
+
+def _margin(given: object) -> object:
+    if isinstance(given, str) and not re.fullmatch(r"[\d\s.,%-]*", given):
+        return allowed_sql(given)
+    if type(given) in (int, float) and 0 < cast(float, given) <= LARGEST_MARGIN:
+        return given
+    raise ValueError(
+        "write a share of the amount, such as 0.2 for 20%, or SQL over a loan's columns"
+    )
 
 
 class Decision(Section):
@@ -28,13 +43,33 @@ class Decision(Section):
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
     cap: Annotated[int, Field(ge=1)] | None = None
     cap_by: Literal["score", "expected_loss"] = "score"
+    margin: Annotated[float | str, BeforeValidator(_margin)] | None = None
+    loss_given_default: Share = 1.0
+    lifetime_factor: Annotated[float, Field(ge=1, le=LARGEST_LIFETIME_FACTOR)] = 1.0
+    refer_points: Annotated[float, Field(ge=0)] = 0.0
 
-    def target_of(self, rule: str) -> float | None:
-        """Return the setting that a cut-off rule aims at, if it has one."""
+    @property
+    def margin_columns(self) -> list[str]:
+        """The columns that give each loan a margin of its own, as they are written."""
+        return parse_sql(self.margin).columns if isinstance(self.margin, str) else []
+
+    def target_of(self, rule: str) -> object:
+        """Return the settings that a cut-off rule aims at, if it has any."""
+        if rule == "profit":
+            return self.margin, self.loss_given_default, self.lifetime_factor
         return getattr(self, _TARGETS.get(rule, rule), None)
 
-    def check_against(self, *, time: str | None, amount: str | None) -> None:
-        """Raise ValueError if the job lacks a column that these settings need."""
+    def check_against(self, *, time: str | None, amount: str | None, rated: bool) -> None:
+        """Raise ValueError if these settings need a column, or a kind, that the job lacks."""
+        if not rated and (self.rule == "profit" or self.margin or self.refer_points):
+            raise ValueError(
+                '"profit", margin and refer_points under [decision] need kind = "loans"'
+            )
+        if self.rule == "profit" and self.margin is None:
+            raise ValueError(
+                'decision.rule = "profit" needs decision.margin: the share of its amount that a '
+                "good loan earns over its life, such as 0.2"
+            )
         if self.rule == "cost" and not amount:
             raise ValueError('decision.rule = "cost" needs columns.amount')
         if self.cap_by == "expected_loss" and not amount:
@@ -51,6 +86,21 @@ class Points(Section):
     base: Annotated[int, Field(ge=0, le=100_000)] = 600
     odds: Annotated[float, Field(gt=0, le=1e6)] = 50.0
     double: Annotated[float, Field(ge=1, le=10_000)] = 20.0
+    # The master scale: each rating, with the score that its loans lie under.
+    ratings: dict[Annotated[str, Field(pattern=r"^\w[\w .+-]{0,19}$")], Share] = {
+        f"R{number}": bound for number, bound in enumerate(_BOUNDS, 1)
+    }
+
+    @field_validator("ratings")
+    @classmethod
+    def _covers_every_score(cls, ratings: dict[str, float]) -> dict[str, float]:
+        bounds = list(ratings.values())
+        if not 2 <= len(bounds) <= 30 or bounds != sorted({*bounds}) or bounds[-1] != 1:
+            raise ValueError(
+                "list 2 to 30 ratings from the safest, each with a higher bound than the one "
+                "before, and the last with 1, such as { A = 0.02, B = 0.1, C = 1 }"
+            )
+        return ratings
 
 
 def _action(word: object) -> object:

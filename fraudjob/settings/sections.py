@@ -284,7 +284,9 @@ class Settings(Section):
                 "columns.event_log needs columns.id, labels.positive, and the time column as "
                 "labels.reported"
             )
-        self.decision.check_against(time=self.columns.time, amount=self.columns.amount)
+        self.decision.check_against(
+            time=self.columns.time, amount=self.columns.amount, rated=self.traits.rated
+        )
         if len({rule.name for rule in self.rules}) < len(self.rules):
             raise ValueError("two of [[rules]] have the same name; give each its own")
         if len({table.name for table in self.tables}) < len(self.tables):

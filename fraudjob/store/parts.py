@@ -21,7 +21,7 @@ _DTYPES: dict[str, pl.DataType] = {
     **dict.fromkeys([c.TIME, c.REPORTED], STAMP),
     **dict.fromkeys([c.DECLINED, c.FLAG, c.ALERT, c.REVIEWED, c.SHADOW_FLAG], pl.Boolean()),
     **dict.fromkeys([c.SCORE, c.SHADOW_SCORE], pl.Float64()),
-    **dict.fromkeys([c.MODEL, c.SHADOW_MODEL], pl.Int32()),
+    **dict.fromkeys([c.MODEL, c.SHADOW_MODEL, c.POINTS], pl.Int32()),
 }
 
 
@@ -171,12 +171,16 @@ def scan_scores(
 ) -> pl.LazyFrame:
     """Scan ROW, SCORE, FLAG and MODEL of the scores as issued, or of `only` one scoring.
 
-    RULE, ALERT and REVIEWED follow if a rule or the cap had a say in any of the files, and the
-    shadow's columns if a model was waiting. They are blank in the other files.
+    RULE, ALERT and REVIEWED follow if a rule, the cap or the band to refer had a say in any of the
+    files, POINTS and RATING for loans, and the shadow's columns if a model was waiting. They are
+    blank in the other files.
     """
     scorings = [each for file in files for each in file.outputs.scorings]
     names = [c.ROW, c.SCORE, c.FLAG, c.MODEL]
-    names += [c.RULE, c.ALERT, c.REVIEWED] * any(each.rules or each.capped for each in scorings)
+    names += [c.RULE, c.ALERT, c.REVIEWED] * any(
+        s.rules or s.capped or s.referred for s in scorings
+    )
+    names += [c.POINTS, c.RATING] * any(each.rated for each in scorings)
     names += [c.SHADOW_SCORE, c.SHADOW_FLAG, c.SHADOW_MODEL] * any(s.shadow for s in scorings)
     turns = [
         scores_folder(folder, file, turn)

@@ -43,7 +43,9 @@ class Explanation(Record):
     time: datetime | None
     amount: float | None
     status: RowStatus
-    score: float | None = None  # as issued, like the five that follow
+    score: float | None = None  # as issued, like the seven that follow
+    points: int | None = None
+    rating: str | None = None
     decision: str | None = None
     rule: str | None = None
     alert: bool | None = None  # the score reached the threshold

@@ -6,6 +6,7 @@ from typing import Literal
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
 from fraudjob.store.records.card import CalibrationRow, Figures, HeadToHead
+from fraudjob.store.records.lending import RatingTest
 from fraudjob.summary.policy import Money, RuleResults
 
 
@@ -78,6 +79,7 @@ class Performance(Record):
     periods: list[Results] = []  # oldest first: weeks for cards, vintages for loans
     segments: dict[str, list[Results]] = {}
     calibration: list[CalibrationRow] = []  # by band
+    ratings: RatingTest | None = None  # of the last year of matured loans
     model: int | None = None  # that scored all of `latest`, if one did
     auc_at_training: float | None = None
     auc_p_value: float | None = None

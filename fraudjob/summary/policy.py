@@ -5,6 +5,7 @@ from datetime import date
 from fraudjob.findings import Masked
 from fraudjob.record import Estimate, Record, Span
 from fraudjob.store.records.card import HeadToHead, RowSet
+from fraudjob.store.records.lending import Migration
 
 
 class Money(Record):
@@ -57,6 +58,7 @@ class Shadow(Record):
     rows: int  # that both have decided
     newly_flagged: int
     no_longer_flagged: int
+    migration: Migration | None = None  # of the same rows, for loans
     # On the mature rows that it, or a model that waited before it, scored in the shadow.
     matured: HeadToHead | None = None
     matured_versions: list[int] = []

@@ -10,6 +10,7 @@ from fraudjob import intake
 from fraudjob.columns import TIME
 from fraudjob.commands import guess
 from fraudjob.commands.init import overview
+from fraudjob.commands.init.cutoff import propose_cutoff
 from fraudjob.commands.init.draft import Draft
 from fraudjob.commands.init.export_forms import keep_notation, one_row_per_payment, propose_forms
 from fraudjob.commands.init.given_files import (
@@ -82,6 +83,7 @@ def init_job(
         propose_wait(draft, history, delay, may_add_horizon=not options.horizon, confirm=confirm)
     mature = history.mature(draft.settings())
     reasons = ignore_leaks(draft, contents, history, mature)
+    propose_cutoff(draft, history, contents.sample, contents.schema, mature)
 
     found, training = map(overview.span_of, (history.with_labels(history.outline), mature))
     assumed = [

@@ -17,6 +17,7 @@ class Draft:
     source: dict[str, Any]
     columns: dict[str, Any] = field(default_factory=dict)
     labels: dict[str, Any] = field(default_factory=dict)
+    decision: dict[str, Any] = field(default_factory=dict)
     top: dict[str, Any] = field(default_factory=dict)
     tables: list[dict[str, Any]] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
@@ -33,6 +34,7 @@ class Draft:
                 source=self.source,
                 columns=columns,
                 labels=labels,
+                decision=self.decision,
                 tables=self.tables,
             )
         except ValidationError as error:

@@ -1,11 +1,12 @@
 """A new job's settings as a short, commented fraudjob.toml."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 import tomlkit
 
 from fraudjob.settings import Settings
+from fraudjob.settings.policy import CutoffRule
 
 _ALWAYS = {"name", "kind", "timezone", "source.events", "decision.rule", "schedule.cron"}
 _COMMENTS = {
@@ -21,7 +22,10 @@ _COMMENTS = {
     "labels.open": "no outcome yet",
     "labels.horizon": "a loan is bad if it defaults within this time",
     "labels.reported": "the column that dates a label",
-    "decision.rule": "or budget, cost, precision, fpr, f1, prevalence, fixed",
+    "decision.rule": "one of " + ", ".join(get_args(CutoffRule)),
+    "decision.margin": "assumed: the share of its amount that a good loan earns over its life",
+    "decision.loss_given_default": "assumed: the share of its amount that a bad loan loses",
+    "decision.lifetime_factor": "bad loans in all, for each one within the horizon",
     "tables.on": "the events' column that finds its rows",
     "tables.time": "when a row became known",
     "schedule.cron": "for `fraudjob serve`",

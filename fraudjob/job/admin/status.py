@@ -1,4 +1,4 @@
-"""What the job looks like now. This reads only the ledger, and never waits for a run."""
+"""What the job looks like now. This never waits for a run."""
 
 from pathlib import Path
 
@@ -45,9 +45,11 @@ def models(job_dir: Path) -> list[ModelEntry]:
 def _entry(store: Store, settings: Settings, version: int) -> ModelEntry:
     card, trained = store.cards[version], store.policies.get(version)
     if trained and settings.decision != Decision.model_validate(trained.decision):
-        from fraudjob.policy.cutoff import Cutoffs  # which is slow to import
+        from fraudjob.job.dataset import Dataset  # these are slow to import
+        from fraudjob.job.policy.in_force import cutoffs
 
-        card = card.replace(threshold=Cutoffs(card, trained).in_force(settings.decision).threshold)
+        offered = cutoffs(Dataset(store, settings), version)
+        card = card.replace(threshold=offered.in_force(settings.decision).threshold)
     return ModelEntry(
         **card.model_dump(include={"version", "outcome", "outcome_reason", "threshold"}),
         **card.test.model_dump(include={"roc_auc", "average_precision", "ks"}),

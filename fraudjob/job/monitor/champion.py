@@ -28,7 +28,7 @@ def _findings(data: Dataset, health: Health | None) -> Iterator[Finding]:
     live = performance if performance and performance.model == card.version else None
     yield from check_fitness(card, labelled, live, data.settings)
     tables = settings_not_in_force(store, data.settings, card.version)
-    if not cutoffs(store, card.version).can_follow(data.settings.decision):
+    if not cutoffs(data, card.version).can_follow(data.settings.decision):
         tables = [*(name for name in tables if name != FILE_NAME), "[decision]"]
     if tables:
         waiting = data.waiting()

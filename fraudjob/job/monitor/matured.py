@@ -8,10 +8,13 @@ import polars as pl
 from fraudjob.columns import ALERT, FLAG, LABEL, MODEL, ORDER, TIME
 from fraudjob.findings import Finding
 from fraudjob.job.dataset import Dataset
-from fraudjob.job.policy.in_force import cutoffs
+from fraudjob.job.policy.in_force import card_in_force, cutoffs
+from fraudjob.job.policy.ratings import rating_test
+from fraudjob.model.training_set import scored_rows
 from fraudjob.monitor import performance as checks
 from fraudjob.monitor.results import expectation, latest, matured, whole_days
 from fraudjob.store.records.files import FileRecord
+from fraudjob.store.records.lending import RatingTest
 from fraudjob.summary.monitor import Performance
 
 _WEEKS_OF_RESULTS = 6
@@ -36,11 +39,13 @@ def judge_results(
     place = pl.col(TIME).dt.epoch("us") if TIME in rows else pl.col(ORDER)
     if rows.height:
         version = rows.select(pl.col(MODEL).get(place.arg_max())).item()
-    card, offered = data.store.cards[version], cutoffs(data.store, version)
+    card, offered = data.store.cards[version], cutoffs(data, version)
     card = card.replace(bands=offered.in_force(settings.decision).bands)
     is_new = pl.lit(True) if judged_to is None else place > judged_to
     ends = [data.store.cards[each].trained_to for each in rows[MODEL].unique()]
     performance = checks.measure(whole_days(scores, ends, settings), card, settings, data.namer)
+    if settings.traits.rated and rows.height:
+        performance = performance.replace(ratings=_ratings(data, rows, version))
     own = rows.with_columns(pl.col(ALERT).alias(FLAG))  # these checks are of the model alone
     fresh = own.filter(is_new)
     findings = list(checks.check_outcomes(fresh, own.filter(~is_new), card, settings, data.namer))
@@ -59,6 +64,15 @@ def judge_results(
     versions = (latest(rows, settings) if rows.height else rows)[MODEL].unique()
     only = versions[0] if len(versions) == 1 else None
     return performance.replace(model=only, protected=protected, **expected), judged_to, findings
+
+
+def _ratings(data: Dataset, rows: pl.DataFrame, version: int) -> RatingTest:
+    """Test the ratings of the latest year of matured loans, on today's master scale."""
+    settings = data.settings
+    if TIME in rows:
+        rows = rows.filter(pl.col(TIME) > pl.max(TIME) - settings.traits.latest_window)
+    at_training = card_in_force(data, version).test.ratings
+    return rating_test(scored_rows(rows, settings.columns.amount), settings.points, at_training)
 
 
 def _doubt(files: Sequence[FileRecord], orders: set[int]) -> str | None:

@@ -38,7 +38,7 @@ def monitor(run: Run, data: Dataset) -> Health:
     store, settings, files = data.store, data.settings, data.store.files.history("events")
     number = run.record.number
     before = store.monitor_states.get(store.monitor_states.last_number(number)) or MonitorState()
-    drift, usual_alert_rate, findings = _judge_new_scores(store, settings, files)
+    drift, usual_alert_rate, findings = _judge_new_scores(data, files)
     performance, scores, judged_to = None, None, before.judged_to
     if store.champion.get() and any(file.outputs.scorings for file in files):
         scores = data.issued(results_start(data))
@@ -72,8 +72,9 @@ def monitor(run: Run, data: Dataset) -> Health:
 
 
 def _judge_new_scores(
-    store: Store, settings: Settings, files: Sequence[FileRecord]
+    data: Dataset, files: Sequence[FileRecord]
 ) -> tuple[Drift | None, Usual | None, list[Finding]]:
+    store, settings = data.store, data.settings
     scored = [file for file in files if file.outputs.scorings]
     if not (fresh := [file for file in scored if not file.reported]):
         return None, None, []
@@ -101,9 +102,11 @@ def _judge_new_scores(
         alerts = [Finding(**dict(each) | {"file": fresh[-1].name}) for each in alerts]
     # The promise is of weighted rows where there are weights, and the counts are not.
     if not alerts and not settings.columns.weight:
-        alerts = check_promised_alert_rate(reference, counts, store.cards[version].alert_rate)
+        promised = store.cards[version].alert_rate + settings.traits.least_alert_shift
+        if (counts.flagged or 0) > promised * counts.rows:
+            alerts = check_promised_alert_rate(reference, counts, store.cards[version].alert_rate)
     own = store.cards[version].threshold
-    if cutoffs(store, version).in_force(settings.decision).threshold != own:
+    if cutoffs(data, version).in_force(settings.decision).threshold != own:
         note = f" Alerts are counted here at the model's own threshold, {score(own)}."
         usual, alerts = None, [each.replace(message=each.message + note) for each in alerts]
     # A moved feature explains a surge, and a surge explains moved scores.

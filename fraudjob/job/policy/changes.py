@@ -33,7 +33,9 @@ def log_settings(run: Run, settings: Settings) -> None:
             old, new = known.get(key, _UNSET), now.get(key, _UNSET)
             if old == new:
                 continue
-            is_policy = key.startswith(("decision.", "rule", "list of", "training.promote"))
+            is_policy = key.startswith(
+                ("decision.", "points.", "rule", "list of", "training.promote")
+            )
             policy += [key] * is_policy
             change = f"{key}: {new}" if before is None else f"{key}: {old} to {new}"
             why = reasons.get(key) or _comment(written, key)

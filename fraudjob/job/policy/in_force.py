@@ -1,33 +1,50 @@
 """A stored model under today's [decision]: its threshold, and its card with the figures of that."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import polars as pl
 
 from fraudjob.columns import TIME
 from fraudjob.job.dataset import Dataset
+from fraudjob.job.policy.ratings import rating_test
 from fraudjob.model.training_set import scored_rows
 from fraudjob.policy.curve import charted_curve, from_curve
 from fraudjob.policy.cutoff import Cutoffs, trade_off
 from fraudjob.policy.incumbent import against_incumbent
+from fraudjob.policy.profit import Loans, from_sample, priced
+from fraudjob.policy.strategy import strategy
 from fraudjob.policy.thresholds import Scored, cuts, volume_thresholds
 from fraudjob.settings import Settings
 from fraudjob.store import parts
-from fraudjob.store.ledger import Store
 from fraudjob.store.records.card import HeadToHead, ModelCard
 from fraudjob.store.records.policy import TrainedPolicy
 
 
-def cutoffs(store: Store, version: int) -> Cutoffs:
+def cutoffs(data: Dataset, version: int) -> Cutoffs:
     """Return the thresholds that a stored model offers."""
-    return Cutoffs(store.cards[version], store.policies.get(version) or TrainedPolicy())
+    trained, decision = data.store.policies.get(version) or TrainedPolicy(), data.settings.decision
+    offered = Cutoffs(data.store.cards[version], trained)
+    as_trained = decision.target_of("profit") == offered.trained_decision.target_of("profit")
+    if as_trained or not (trained.loans and decision.margin_columns):
+        return offered
+    return replace(offered, loans=_priced(from_sample(trained.loans), data))
+
+
+def _priced(rows: pl.DataFrame, data: Dataset) -> Loans | None:
+    """Price scored loans, unless there is no margin or, as the policy step says, a wrong one."""
+    with suppress(ValueError, pl.exceptions.PolarsError):
+        return priced(rows, data.settings, data.widen, data.types)
+    return None
 
 
 def card_in_force(data: Dataset, version: int) -> ModelCard:
     """Return a model's card with today's threshold, and what that gives on its test block."""
-    offered, settings = cutoffs(data.store, version), data.settings
+    offered, settings = cutoffs(data, version), data.settings
     test = offered.card.test
     compared = test.incumbent.rival if test.incumbent else None
     as_trained = offered.trained.validation and settings.decision == offered.trained_decision
-    if as_trained and not (settings.columns.incumbent or compared):
+    if as_trained and not (settings.columns.incumbent or compared or settings.traits.rated):
         return offered.card
     card = with_test_figures(offered, parts.read_test_scores(data.store.folder, version), data)
     return card.replace(**offered.in_force(settings.decision)._asdict())
@@ -61,10 +78,17 @@ def with_test_figures(offered: Cutoffs, scores: pl.DataFrame | None, data: Datas
         for cut in cuts(test, found, decision.rule)
     ]
     threshold = next(cut.threshold for cut in measured if cut.chosen)
+    others = trade_off(test, decision, by_approval=settings.traits.by_vintage)
+    if settings.traits.rated and scores is not None:
+        lending = {
+            "strategy": strategy(test, _priced(scores, data), measured, others, settings),
+            "ratings": rating_test(test, settings.points),
+        }
+        card = card.replace(test=lending)
     return card.replace(
         test={
             "cuts": measured,
-            "trade_off": trade_off(test, decision, by_approval=settings.traits.by_vintage),
+            "trade_off": others,
             "incumbent": None if scores is None else _incumbent(scores, test, threshold, settings),
         }
     )

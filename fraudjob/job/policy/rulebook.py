@@ -7,18 +7,21 @@ from functools import cached_property
 import polars as pl
 
 from fraudjob import intake
-from fraudjob.columns import ID, SCORE, TIME, ColumnType
+from fraudjob.columns import ID, LABEL, ROW, SCORE, TIME, WEIGHT, ColumnType
 from fraudjob.errors import FileRefused, FraudjobError, UsageError, did_you_mean
 from fraudjob.features.family import Available
 from fraudjob.features.registry import propose
 from fraudjob.job.context import wall_clock
 from fraudjob.job.dataset import Dataset, stored_types
+from fraudjob.policy.profit import priced
 from fraudjob.policy.rules import CheckedRule, matches
 from fraudjob.settings import FILE_NAME, Columns, Rule
 from fraudjob.sql import Expression, parse_sql
 from fraudjob.store import parts
 from fraudjob.store.records.spec import Feature
 from fraudjob.wording import listed
+
+_PRICED_ROWS = 5_000  # the latest, on which a margin is checked
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,8 @@ def _name_in_rules(feature: Feature) -> str:
 
 
 def load_rulebook(data: Dataset, rules: Sequence[Rule] | None = None) -> Rulebook:
-    """Return the job's rules, or these. Raise UsageError for one that cannot be run."""
+    """Return the job's rules, or these. Raise UsageError if one, or the margin, cannot be run."""
+    _check_margin(data)
     wanted = data.settings.rules if rules is None else rules
     if not wanted:
         return Rulebook()
@@ -87,11 +91,40 @@ def load_rulebook(data: Dataset, rules: Sequence[Rule] | None = None) -> Ruleboo
         try:
             checked.append(_check(rule, names, features, data))
         except (ValueError, FraudjobError, pl.exceptions.PolarsError) as error:
-            cause = str(error).partition("\n")[0].removesuffix(".")
             place = f'{FILE_NAME}, rule "{rule.name}": ' if rule in data.settings.rules else ""
-            raise UsageError(f"{place}{cause}{'' if cause.endswith('?') else '.'}") from None
+            raise _mistake(place, error) from None
     read = {name for rule in checked for name in rule.columns} - {SCORE, *features}
     return Rulebook(checked, [*features.values()], sorted(read), names.types)
+
+
+def _check_margin(data: Dataset) -> None:
+    """Try a new margin in SQL on a made-up row, which is safe to quote, then on mature loans."""
+    margin = data.settings.decision.margin
+    if not isinstance(margin, str):
+        return
+    parsed, stored, types = parse_sql(margin), Names(data).types, []
+    trained = data.store.policies.get(data.store.champion.get())
+    try:
+        for name in parsed.columns:
+            if not (found := intake.find_name(name, stored)):
+                raise ValueError(
+                    f'"{name}" is no column of a new loan.{did_you_mean(name, stored)}'
+                )
+            types.append(parts.dtypes([found], stored)[found])
+        parsed.evaluate(pl.Series([0]).cast(each) for each in types)
+        if trained and trained.decision.get("margin") == margin:
+            return
+        rows = data.labelled().rows.drop_nulls(LABEL).select(ROW).tail(_PRICED_ROWS)
+        if rows.height:
+            ones = (pl.lit(1.0).alias(name) for name in (SCORE, WEIGHT))
+            priced(rows.with_columns(ones), data.settings, data.widen, stored)
+    except (ValueError, pl.exceptions.PolarsError) as error:
+        raise _mistake(f"{FILE_NAME}, decision.margin: ", error) from None
+
+
+def _mistake(place: str, error: Exception) -> UsageError:
+    cause = str(error).partition("\n")[0].removesuffix(".")
+    return UsageError(f"{place}{cause}{'' if cause.endswith('?') else '.'}")
 
 
 def _check(rule: Rule, names: Names, features: dict[str, Feature], data: Dataset) -> CheckedRule:

@@ -1,5 +1,7 @@
 """Set the model that waits for sign-off beside the champion."""
 
+from datetime import datetime
+
 import numpy as np
 import polars as pl
 
@@ -8,13 +10,16 @@ from fraudjob.findings import Finding
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.monitor.matured import results_start
+from fraudjob.job.policy.ratings import migration
 from fraudjob.job.policy.rulebook import Rulebook
-from fraudjob.job.score.scorer import scorer_for
-from fraudjob.model.training_set import scored_rows
+from fraudjob.job.score.scorer import Decided, scorer_for
+from fraudjob.model.training import Trained
+from fraudjob.model.training_set import TrainingSet, scored_rows
 from fraudjob.monitor.results import LEAST_POSITIVES, matured
 from fraudjob.policy.head_to_head import head_to_head
 from fraudjob.store import parts
 from fraudjob.store.records.card import HeadToHead
+from fraudjob.store.records.lending import Migration
 from fraudjob.summary.policy import Shadow
 from fraudjob.wording import percent, plural
 
@@ -43,9 +48,12 @@ def review_waiting_model(run: Run, data: Dataset, rules: Rulebook) -> Shadow | N
     if own.height:
         # The cap would cut both models' cases, so they are compared before it.
         now = own[c.FLAG] | own[c.RULE].eq_missing(c.CAP) if c.RULE in own else own[c.FLAG]
-        then = own[c.SHADOW_FLAG]
+        then, scores = own[c.SHADOW_FLAG], [own[c.SCORE], own[c.SHADOW_SCORE]]
     else:
-        now, then = _preview(data, rules, champion, version)
+        rows = _latest_rows(data, data.store.cards[version].trained_to)
+        made = [_decide(data, rules, each, rows) for each in (champion, version)]
+        (now, then), scores = (each.decided[c.FLAG] for each in made), [each.score for each in made]
+    by_version = {champion: scores[0].to_numpy(), version: scores[1].to_numpy()}
     results, versions = (None, []) if shadowed is None else _results(matured(shadowed), data)
     shadow = Shadow(
         version=version,
@@ -54,6 +62,9 @@ def review_waiting_model(run: Run, data: Dataset, rules: Rulebook) -> Shadow | N
         rows=len(now),
         newly_flagged=int((then & ~now).sum()),
         no_longer_flagged=int((now & ~then).sum()),
+        migration=migration(data.settings.points, by_version)
+        if data.settings.traits.rated
+        else None,
         matured=results,
         matured_versions=versions,
     )
@@ -68,18 +79,30 @@ def review_waiting_model(run: Run, data: Dataset, rules: Rulebook) -> Shadow | N
     return shadow
 
 
-def _preview(data: Dataset, rules: Rulebook, *versions: int) -> list[pl.Series]:
-    """Return each model's flags on the latest rows, for one that has scored none in the shadow."""
+def migration_from_champion(data: Dataset, table: TrainingSet, new: Trained) -> Migration | None:
+    """Return how a new model's ratings of the latest loans differ from the champion's."""
+    champion = data.store.champion.get()
+    if not (data.settings.traits.rated and champion and data.champion()):
+        return None
+    rows = _latest_rows(data, new.card.trained_to)
+    before = _decide(data, Rulebook(), champion, rows).score.to_numpy()
+    after = new.model.score(table.values(rows, new.model.spec.features))
+    return migration(data.settings.points, {champion: before, new.card.version: after})
+
+
+def _latest_rows(data: Dataset, trained_to: datetime | None) -> pl.DataFrame:
+    """Return the rows on which to preview a model that has scored none in the shadow."""
     files = [file for file in data.store.files.history("events") if file.contents.accepted]
     latest = parts.scan(data.store.folder, files[-_PREVIEW_FILES:], [c.ROW, c.TIME])
     latest = latest.top_k(_PREVIEW_ROWS, by=[c.TIME, c.ROW]).sort(c.ROW)
     rows = latest.collect()
     # Rows that the new model has learnt from would flatter it, so they serve only if all are such.
-    trained_to = data.store.cards[max(versions)].trained_to
     later = rows.filter(pl.col(c.TIME) > trained_to) if trained_to else rows
-    rows = data.widen(later if later.height else rows, [c.ID, *data.types])
-    since = rows.select(pl.min(c.TIME)).item()
-    return [scorer_for(data, each, rules, since).decide(rows).decided[c.FLAG] for each in versions]
+    return data.widen(later if later.height else rows, [c.ID, *data.types])
+
+
+def _decide(data: Dataset, rules: Rulebook, version: int, rows: pl.DataFrame) -> Decided:
+    return scorer_for(data, version, rules, rows.select(pl.min(c.TIME)).item()).decide(rows)
 
 
 def _results(rows: pl.DataFrame, data: Dataset) -> tuple[HeadToHead | None, list[int]]:

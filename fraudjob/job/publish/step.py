@@ -69,4 +69,6 @@ def _score_rows(path: Path) -> pl.LazyFrame:
         rows = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     types = _NUMBERS | dict.fromkeys(_WHOLE_NUMBERS, pl.Int64)
     names = rows.collect_schema().names()
+    if "points" in names[names.index("source_row") :]:  # an earlier one is the user's own
+        types["points"] = pl.Int64
     return rows.cast({name: types.get(name, pl.String) for name in names})

@@ -12,7 +12,7 @@ from fraudjob.intake.writing import table_writer
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.recent_rows import RECENT, recent_rows
-from fraudjob.job.score.scorer import ADDED
+from fraudjob.job.score.scorer import added_columns
 from fraudjob.policy.cases import group_into_cases, one_case_a_row
 from fraudjob.policy.decision import PRIORITY
 from fraudjob.privacy import mask
@@ -62,6 +62,7 @@ def write_queue(run: Run, data: Dataset, files: Sequence[FileRecord]) -> Queue:
         reasons=dict(reasons.most_common(10)),
         by_rules=sheet.filter(pl.col("rule") != CAP).height if "rule" in sheet else 0,
         blocked=sum(scoring.blocked for scoring in scorings),
+        referred=sum(scoring.referred for scoring in scorings),
         capped=sum(scoring.capped for scoring in scorings),
     )
 
@@ -85,7 +86,10 @@ def _flagged_rows(run: Run, files: Sequence[FileRecord]) -> pl.DataFrame:
 
 def _for_analysts(sheet: pl.DataFrame, rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """Return the queue's columns: the score file's, the entities, the amount, case and verdict."""
-    roles, added = settings.columns, pl.selectors.by_name(ADDED, require_all=False)
+    roles, added = (
+        settings.columns,
+        pl.selectors.by_name(added_columns(settings), require_all=False),
+    )
     sheet = sheet.select(~added, added).drop(pl.selectors.starts_with(OWN_PREFIX))
     sheet = sheet.rename({name: f"input_{name}" for name in _FOR_ANALYSTS}, strict=False)
     if settings.email.attach_queue:  # no card number or address goes by mail unless it is in `keep`

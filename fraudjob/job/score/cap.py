@@ -60,7 +60,9 @@ def _cases(
     made = scorer.decide(rows)
     priority = made.score
     if settings.decision.cap_by == "expected_loss":
-        priority = expected_loss(made.score, made.rows[str(settings.columns.amount)])
+        priority = expected_loss(
+            made.score, made.rows[str(settings.columns.amount)], settings.decision
+        )
     cases = rows.select(ROW, _day(settings), made.decided[RULE], priority.alias(PRIORITY))
     return cases.filter(made.decided[REVIEWED])
 

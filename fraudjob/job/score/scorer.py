@@ -20,14 +20,19 @@ from fraudjob.job.policy.rulebook import Rulebook
 from fraudjob.model.model import Model
 from fraudjob.model.reasons import FACTOR, REASONS, reasons
 from fraudjob.policy.decision import Policy, band, decide, decision_word, expected_loss
+from fraudjob.policy.points import ratings, refer_below
 from fraudjob.policy.rules import first_match, matches
 from fraudjob.settings import Settings
 from fraudjob.store import parts
 from fraudjob.store.records.spec import ModelSpec
 
-ADDED = ["decision", "rule"]  # these follow the columns that score files and queues first had
 _OURS = {"score", "flag", "band", "expected_loss", "model", "source_row", "source_file"}
-_OURS |= {*REASONS, *ADDED}
+_OURS |= {*REASONS}
+
+
+def added_columns(settings: Settings) -> list[str]:
+    """Return the columns that follow those which score files and queues first had."""
+    return ["decision", "rule", *["points", "rating"] * settings.traits.rated]
 
 
 class Decided(NamedTuple):
@@ -89,18 +94,25 @@ class Scorer:
         rows, score, decided = made.rows, made.score, made.decided
         # The model's reasons would mislead on a row that only a rule has flagged.
         explained = self._reasons(made.values, made.x, (decided[ALERT] & decided[FLAG]).to_numpy())
+        decision, scale = self.settings.decision, self.settings.points
+        loss = (
+            [expected_loss(score, rows[amount], decision).alias("expected_loss")] if amount else []
+        )
         sheet = rows.select(
             *copied_columns(rows, self.settings),
             score,
             decided[FLAG].cast(pl.Int8).alias("flag"),
             band(self.policy, score).alias("band"),
-            *([expected_loss(score, rows[amount]).alias("expected_loss")] if amount else []),
+            *loss,
             *explained.select(REASONS),
             model=pl.lit(self.version, pl.Int32),
             source_row=LINE,
             decision=decision_word(self.policy.kind, decided),
             rule=decided[RULE],
         )
+        if self.settings.traits.rated:
+            points = pl.Series(self.model.points(made.x, scale))
+            sheet = sheet.with_columns(points=points, rating=ratings(scale, score))
         return ScoredRows(sheet, made, explained[FACTOR])
 
     def _reasons(self, values: pl.DataFrame, x: Matrix, flagged: np.ndarray) -> pl.DataFrame:
@@ -120,8 +132,9 @@ def _with_rules(spec: ModelSpec, rulebook: Rulebook) -> ModelSpec:
 def scorer_without_history(data: Dataset, version: int, rulebook: Rulebook) -> Scorer:
     """Return a stored model under today's policy. Raise UsageError if it cannot score."""
     model, settings = data.usable_model(version), data.settings
-    cutoff = cutoffs(data.store, version).in_force(settings.decision)
-    policy = Policy(cutoff.threshold, cutoff.bands, settings.traits, rulebook.rules)
+    cutoff = cutoffs(data, version).in_force(settings.decision)
+    limit = refer_below(settings.points, cutoff.threshold, settings.decision.refer_points)
+    policy = Policy(cutoff.threshold, cutoff.bands, settings.traits, rulebook.rules, limit)
     return Scorer(model, version, settings, policy, rulebook, tables=data.tables)
 
 
@@ -150,7 +163,7 @@ def copied_columns(rows: pl.DataFrame, settings: Settings) -> list[pl.Expr]:
         sources = {roles.id: ID} | sources | {roles.id: ID}
     return [
         (pl.col(source) if source in rows.columns else pl.lit(None, pl.String)).alias(
-            f"input_{name}" if name in _OURS else name
+            f"input_{name}" if name in {*_OURS, *added_columns(settings)} else name
         )
         for name, source in sources.items()
     ]

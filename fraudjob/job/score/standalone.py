@@ -90,7 +90,7 @@ def score_file(
                 with table_writer(listed, settings.scores.group) as write_rejects:
                     write_rejects(rejects)
                 _refuse_or_warn([check_rejects(seen, rejects, str(listed), settings)])
-        usual = cutoffs(store, scorer.version).in_force(settings.decision).alert_rate
+        usual = cutoffs(data, scorer.version).in_force(settings.decision).alert_rate
         shares = percent(flagged / max(scored, 1)), percent(usual)
         log.info("v%d flagged %s of the rows; %s is usual.", scorer.version, *shares)
     with path.open("rb") as source:

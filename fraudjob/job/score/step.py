@@ -14,6 +14,8 @@ from fraudjob.columns import (
     LABEL,
     LINE,
     MODEL,
+    POINTS,
+    RATING,
     REVIEWED,
     ROW,
     RULE,
@@ -56,6 +58,7 @@ class _Part(NamedTuple):
     matches: Counter[str]  # rows by each rule that matched them
     deciders: Counter[str]  # rows by the rule that decided them, or by CAP
     blocked: int
+    referred: int  # by the band to refer
 
 
 class _Work(NamedTuple):
@@ -152,6 +155,8 @@ def _score_file(
             for rule in scorer.policy.rules
         },
         blocked=sum(part.blocked for part in done),
+        referred=sum(part.referred for part in done),
+        rated=settings.traits.rated,
         capped=deciders[CAP],
         shadow=work.shadow and work.shadow.version,
     )
@@ -171,7 +176,11 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
     sheet, made, factors = scorer.score(rows, work.over_cap)
     decided, flag = made.decided, made.decided[FLAG]
     issued = [made.score.alias(SCORE), flag, sheet["model"].alias(MODEL), rows[ROW]]
-    if scorer.policy.rules or work.over_cap is not None:
+    referred = 0
+    if scorer.settings.traits.rated:
+        issued += [sheet["points"].alias(POINTS), sheet["rating"].alias(RATING)]
+        referred = decided.filter(REVIEWED, pl.col(RULE).is_null()).height
+    if scorer.policy.rules or work.over_cap is not None or referred:
         issued += decided.drop(FLAG).get_columns()
     if work.shadow:
         other = work.shadow.decide(rows)
@@ -188,6 +197,7 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
         Counter({each.name: int(each.sum()) for each in made.matched}),
         Counter(dict(ruled[RULE].value_counts().iter_rows())),
         ruled.filter(FLAG, ~pl.col(REVIEWED), pl.col(RULE) != CAP).height,
+        referred,
     )
 
 

@@ -17,6 +17,7 @@ from fraudjob.model.training import Trained
 from fraudjob.model.training_set import TrainingSet
 from fraudjob.privacy import mask
 from fraudjob.settings import format_duration
+from fraudjob.settings.policy import ABSOLUTE_RULES
 from fraudjob.store.records.card import Contest, ModelCard
 from fraudjob.wording import plural
 
@@ -42,7 +43,7 @@ def judge(
     findings = list(_card_findings(data, card))
     if rate_objection and not rival:
         message = f"Watch v{card.version}'s queue: {rate_objection}."
-        if card.rule != "fixed":
+        if card.rule not in ABSOLUTE_RULES:
             message += (
                 " The threshold was moved to keep that promise; the test figures are from before."
             )

@@ -11,6 +11,7 @@ from fraudjob.job.admin.log import THE_JOB, record
 from fraudjob.job.context import Run, wall_clock
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.policy.in_force import with_test_figures
+from fraudjob.job.policy.shadow import migration_from_champion
 from fraudjob.job.train.card_facts import with_job_facts
 from fraudjob.job.train.drift_reference import drift_reference, recent_rows
 from fraudjob.job.train.due import attempt_now, keep_champions_settings, trained_with, why_due
@@ -25,6 +26,7 @@ from fraudjob.parallel import ParallelMap
 from fraudjob.policy.cutoff import Cutoffs
 from fraudjob.progress import track
 from fraudjob.report.pages import render_card
+from fraudjob.settings.policy import ABSOLUTE_RULES
 from fraudjob.store import models, parts
 from fraudjob.store.ledger import Store
 from fraudjob.store.records.card import ModelCard
@@ -98,10 +100,11 @@ def retrain(run: Run, data: Dataset, why: str, parallel_map: ParallelMap) -> Non
     exact = Cutoffs(trained.card, trained.policy).on_latest_rows(settings.decision)
     rate_objection = None if exact else promotion.rate_objection(trained, recent, values)
     # With no champion to fall back on, the threshold gives way rather than the model.
-    if rate_objection and not data.champion() and trained.card.rule != "fixed":
+    if rate_objection and not data.champion() and trained.card.rule not in ABSOLUTE_RULES:
         trained = promotion.with_promised_alert_rate(trained, recent, values)
     card = with_job_facts(judge(data, rows, trained, rate_objection), trained.model.spec, data)
     card = with_test_figures(Cutoffs(card, trained.policy), trained.test_scores, data)
+    card = card.replace(migration=migration_from_champion(data, rows, trained))
     outcome = announcement(card, why)
     reference = drift_reference(trained, rows, recent, values, data.namer)
     page = render_card(card, settings.name, settings.kind)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from fraudjob.columns import ALERT, FLAG, MODEL, REVIEWED, ROW, RULE, SCORE
+from fraudjob.columns import ALERT, FLAG, MODEL, POINTS, RATING, REVIEWED, ROW, RULE, SCORE
 from fraudjob.connectors import sources
 from fraudjob.errors import FraudjobError, explain
 from fraudjob.findings import command_on
@@ -138,6 +138,10 @@ def _repair_scores(store: Store, file: FileRecord, turn: int) -> str:
         issued = issued.hstack(
             sheet.select(pl.col("rule").alias(RULE), alert.alias(ALERT), reviewed.alias(REVIEWED))
         )
+    if scorings[turn].rated and not lost:
+        points = sheet["points"].cast(pl.Int32, strict=False).alias(POINTS)
+        issued = issued.with_columns(points, sheet["rating"].alias(RATING))
+        sheet = sheet.with_columns(points=points)
     before = file.replace(outputs={"scorings": scorings[:turn]})
     parts.clear_unfinished_scores(store.folder, before)
     parts.write_scores(store.folder, before, 0, issued)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
+from fraudjob.store.records.lending import Migration, RatingTest, Strategy
 
 
 class Figures(Record):
@@ -130,6 +131,8 @@ class Evaluation(Figures):
     gains: list[GainsRow] = []
     top_gains: list[Cut] = []  # of flagging the top 0.1% to 5%
     trade_off: list[Cut] = []  # of a range of budgets or approval rates
+    strategy: Strategy | None = None  # these two are for loans
+    ratings: RatingTest | None = None
     incumbent: HeadToHead | None = None
     calibration: list[CalibrationRow] = []
     histogram: ScoreHistogram | None = None
@@ -209,6 +212,7 @@ class ModelCard(Record):
     left_out: list[LeftOut]
     features_tried: list[FamilyTried] = []
     contest: Contest | None = None
+    migration: Migration | None = None  # from the champion's ratings, on the latest loans
     outcome: Literal["first", "promoted", "untested", "waiting", "rejected"] = "first"
     outcome_reason: Masked = ""
     findings: list[Finding] = []

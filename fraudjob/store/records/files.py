@@ -64,6 +64,8 @@ class Scoring(Record):
     rules: dict[str, RuleCount] = {}  # by name
     blocked: int = 0  # of the flagged rows, by a rule
     capped: int = 0  # cases that the cap cut
+    referred: int = 0  # of the flagged rows, by the band to refer
+    rated: bool = False  # its rows have points and a rating
     shadow: int | None = None  # the waiting model that also scored the rows
     reported: bool = False
     published: bool = False

@@ -19,11 +19,20 @@ class ScoreCurve(Record):
     days: float | None = None  # that the rows cover
 
 
+class ScoreSample(Record):
+    """Some stored rows, by their ROW, with their scores."""
+
+    row: list[int]
+    weight: list[float]
+    score: list[float]
+
+
 class TrainedPolicy(Record):
     """All that is needed to cut a model's scores under any [decision]."""
 
     decision: dict[str, Any] = {}  # under which the threshold on its card was chosen
     validation: ScoreCurve | None = None  # format 1 did not keep it
+    loans: ScoreSample | None = None  # of the validation rows, to be priced under any margin
     # The stored model's scores of the rows that were too young to learn from, if there were enough.
     latest: ScoreCurve | None = None
     # Where the refit shifted the scores far: for each point of the curve, the threshold at which
