@@ -44,7 +44,8 @@ def assumed_profit(job: Path, rows: pl.DataFrame) -> pl.Series:
     settings = tomllib.loads((job / "fraudjob.toml").read_text())
     decision, amount = settings["decision"], settings["columns"].get("amount")
     margin = pl.sql_expr(str(decision["margin"]))
-    bad = pl.col(LABEL) * decision.get("lifetime_factor", 1)
+    later = (pl.col(LABEL) + pl.mean(LABEL)) / 2 * (decision.get("lifetime_factor", 1) - 1)
+    bad = pl.col(LABEL) + later
     each = (1 - bad) * margin - bad * decision["loss_given_default"]
     return rows.select(each * (pl.col(amount) if amount else 1)).to_series()
 
@@ -67,6 +68,14 @@ def compare(name: str, model: dict, score: pl.Series, profit: pl.Series) -> floa
 def on_test_block(name: str, job: Path, model: dict, rows: pl.DataFrame) -> None:
     earned = compare(f"{name}, assumed", model, rows[SCORE], assumed_profit(job, rows))
     assert np.isclose(earned, model["test"]["strategy"]["rules"][0]["profit"])
+    # How much of a shortfall is luck: draw the labels from the scores, so that the cut is right.
+    random, rows, shares = np.random.default_rng(0), rows.sort(SCORE), []
+    passed = rows[SCORE] < model["test"]["strategy"]["rules"][0]["threshold"]
+    for _ in range(200):
+        drawn = pl.Series(LABEL, random.random(len(rows)) < rows[SCORE].to_numpy()).cast(pl.Int8)
+        profit = assumed_profit(job, rows.with_columns(drawn))
+        shares.append(profit.filter(passed).sum() / max(profit.cum_sum().max(), 1e-9))
+    print(f"  With perfect scores, 95% would be reached in {np.mean(np.array(shares) >= 0.95):.0%}")
 
 
 def cash(rows: pl.DataFrame) -> pl.Series:

@@ -124,12 +124,12 @@ def train(
         validated = replace(validated, days=validated.days * len(split.train) / len(table.y))
     found, rule = thresholds(validated, settings.decision), settings.decision.rule
     loans = to_sample(pooled.rows, validated.score) if settings.traits.rated else None
-    if loans and settings.decision.margin_columns:
+    if loans and settings.decision.margin:
         try:
             prices = priced(from_sample(loans), settings, table.fetch, schema)
         except ValueError as error:
             raise CannotTrain(f"decision.margin, on the validation rows: {error}.") from None
-        found |= profit_threshold(settings.decision, prices)
+        found |= profit_threshold(settings.decision, validated.base_rate, prices)
     del ready, held, pooled
     sources = source_columns(features)
     spec = ModelSpec(

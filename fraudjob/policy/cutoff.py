@@ -61,7 +61,9 @@ class Cutoffs:
         found = thresholds(self._rows, decision) if self._rows else {}
         if not self.trained.validation:  # the test block's labels must choose nothing
             found = {rule: found[rule] for rule in found.keys() & {"budget", "approval", "fixed"}}
-        found |= profit_threshold(decision, self.loans)
+        rows = self._rows if self.trained.validation else None
+        bad_rate = rows.base_rate if rows else self.card.test.mean_score
+        found |= profit_threshold(decision, bad_rate, self.loans)
         then = self.trained_decision
         unchanged = {
             cut.rule: Threshold(cut.threshold, cut.target)

@@ -19,25 +19,29 @@ from fraudjob.sql import parse_sql
 from fraudjob.store.records.policy import ScoreSample
 
 _SAMPLED, _NEAR_SHARE = 3_000, 0.1
+# Of the defaults after the horizon. The rest fall evenly: what an application said grows stale.
+_FOLLOW_THE_SCORE = 0.5
 
 
 class Loans(NamedTuple):
     """Scored loans with their prices."""
 
     score: Floats
-    amount: Floats  # times the row's weight; each loan is of 1 in a job with no amount
+    weight: Floats
+    amount: Floats  # each loan is of 1 in a job with no amount
     margin: Floats
 
     def profit(self, bad: Floats, decision: Decision) -> Floats:
-        """Return each loan's profit over its life, given its label or its chance of going bad."""
-        in_its_life = bad * decision.lifetime_factor
-        return self.amount * (
-            self.margin - in_its_life * (self.margin + decision.loss_given_default)
-        )
+        """Return each row's profit over its life, given its label or its chance of going bad."""
+        times, plus = _over_its_life(decision, float(np.average(bad, weights=self.weight)))
+        lost = (times * bad + plus) * (self.margin + decision.loss_given_default)
+        return self.weight * self.amount * (self.margin - lost)
 
-    def expected_profit(self, decision: Decision) -> Floats:
-        """Return each loan's profit if its score is right."""
-        return self.profit(self.score.clip(max=1 / decision.lifetime_factor), decision)
+
+def _over_its_life(decision: Decision, bad_rate: float) -> tuple[float, float]:
+    """Return the slope and intercept that turn risk within the horizon into risk over a life."""
+    later = decision.lifetime_factor - 1
+    return 1 + later * _FOLLOW_THE_SCORE, later * (1 - _FOLLOW_THE_SCORE) * bad_rate
 
 
 def priced(
@@ -61,8 +65,8 @@ def priced(
         raise ValueError("it gives no loan a number")
     if (usual := float(np.median(each))) > LARGEST_MARGIN:
         raise ValueError(f"it gives most loans {usual:.3g} or more, where 0.2 is a margin of 20%")
-    weight = rows[WEIGHT].to_numpy()
-    return Loans(rows[SCORE].to_numpy(), weight * (1 if amounts is None else amounts.clip(0)), each)
+    amounts = np.ones(len(rows)) if amounts is None else amounts.clip(0)
+    return Loans(rows[SCORE].to_numpy(), rows[WEIGHT].to_numpy(), amounts, each)
 
 
 def _filled(values: pl.Series) -> Floats | None:
@@ -74,14 +78,14 @@ def _filled(values: pl.Series) -> Floats | None:
     return np.where(known, numbers, np.median(numbers[known])) if known.any() else None
 
 
-def break_even(decision: Decision, margin: float) -> float:
+def break_even(decision: Decision, margin: float, bad_rate: float) -> float:
     """Return the score at which a loan with this margin is expected to earn nothing.
 
-    >>> break_even(Decision(loss_given_default=0.75, lifetime_factor=2), margin=0.25)
-    0.125
+    >>> break_even(Decision(loss_given_default=0.75), margin=0.25, bad_rate=0.1)
+    0.25
     """
-    margin = max(margin, 0)
-    return margin / (margin + decision.loss_given_default) / decision.lifetime_factor
+    margin, (times, plus) = max(margin, 0), _over_its_life(decision, bad_rate)
+    return max(margin / (margin + decision.loss_given_default) - plus, 0) / times
 
 
 def margin_at_cutoff(loans: Loans, decision: Decision) -> float:
@@ -90,10 +94,12 @@ def margin_at_cutoff(loans: Loans, decision: Decision) -> float:
     Risky loans pay more, so the whole book's margin would turn down loans that are worth making.
     """
     order = np.argsort(loans.score, kind="stable")
-    peak = int(np.cumsum(loans.expected_profit(decision)[order]).argmax())
+    peak = int(np.cumsum(loans.profit(loans.score, decision)[order]).argmax())
     count = max(round(_NEAR_SHARE * len(order)), 1)
     near = order[np.clip(peak - count // 2, 0, len(order) - count) :][:count]
-    return float(np.average(loans.margin[near], weights=loans.amount[near] + 1e-12))
+    return float(
+        np.average(loans.margin[near], weights=(loans.weight * loans.amount)[near] + 1e-12)
+    )
 
 
 def to_sample(rows: pl.DataFrame, score: Floats) -> ScoreSample:

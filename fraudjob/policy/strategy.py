@@ -28,7 +28,7 @@ def strategy(
 
     rows, bad = below(weight), below(weight * test.y)
     profit = below(loans.profit(test.y.astype(float), decision)) if loans else None
-    expected = below(loans.expected_profit(decision)) if loans else None
+    expected = below(loans.profit(loans.score, decision)) if loans else None
 
     def at(threshold: float | None, cut: Cut | None = None) -> Approvals:
         n = len(score) if threshold is None else int(np.searchsorted(score, threshold))

@@ -32,6 +32,11 @@ class Scored:
         """The weight of all the rows."""
         return len(self.y) if self.weight is None else float(self.weight.sum())
 
+    @property
+    def base_rate(self) -> float:
+        """The share of that weight which is positive."""
+        return float(np.average(self.y, weights=self.weight))
+
     @cached_property
     def ranked(self) -> Ranking:
         """The rows ranked by score."""
@@ -57,7 +62,7 @@ class Threshold:
 
 
 def thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold]:
-    """Return a threshold for each rule that the rows allow. Both classes must be present."""
+    """Return a threshold for each rule but profit that the rows allow. They need both classes."""
     levels, caught, false = scored.ranked.curve
     flagged = caught + false
     lowest = partial(_lowest, levels)
@@ -65,7 +70,6 @@ def thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold]:
     # One-sided: where scores are no better than chance, the widest gap may point the wrong way.
     found = {"ks": Threshold(float(levels[(caught * false[-1] - false * caught[-1]).argmax()]))}
     found |= volume_thresholds(scored, decision)
-    found |= profit_threshold(decision)
     if scored.by_value:
         saved = scored.by_value.curve.true_positives - decision.review_cost * flagged
         best = float(levels[saved.argmax()]) if saved.max() > 0 else _above(levels)
@@ -93,14 +97,20 @@ def volume_thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold
     return found
 
 
-def profit_threshold(decision: Decision, loans: Loans | None = None) -> dict[str, Threshold]:
+def profit_threshold(
+    decision: Decision, bad_rate: float, loans: Loans | None
+) -> dict[str, Threshold]:
     """Return the profit rule's threshold, if there is a margin. One in SQL needs priced `loans`."""
     margin = decision.margin
     if isinstance(margin, str):
         margin = margin_at_cutoff(loans, decision) if loans else None
     if margin is None:
         return {}
-    return {"profit": Threshold(break_even(decision, margin), f"a margin of {percent(margin)}")}
+    return {
+        "profit": Threshold(
+            break_even(decision, margin, bad_rate), f"a margin of {percent(margin)}"
+        )
+    }
 
 
 def _lowest(levels: Floats, allowed: NDArray[np.bool_]) -> float:

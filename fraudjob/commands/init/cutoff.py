@@ -46,7 +46,7 @@ def propose_cutoff(
     }
     draft.said += [
         "Cut-off: decline a loan that is expected to lose money, which at the usual margin is from "
-        f"a score of {percent(break_even(decision, usual))}; the bad rate is {percent(rate)}. "
+        f"a score of {percent(break_even(decision, usual, rate))}; the bad rate is {percent(rate)}. "
         "Put your own figures under [decision]:",
         f"  margin: assumed that a good loan earns about {percent(usual)} of its amount, {why}.",
         f"  loss_given_default: assumed that a bad loan loses {percent(_LOSS_GIVEN_DEFAULT)}.",
@@ -67,7 +67,7 @@ def _margin(
         parsed = parse_sql(by_loan)
         usual = cast(float, parsed.evaluate(rows[name] for name in parsed.columns).median())
         # The lender did make these loans, so prices at which they lose money were misread.
-        if usual <= LARGEST_MARGIN and break_even(decision, usual) > bad_rate:
+        if usual <= LARGEST_MARGIN and break_even(decision, usual, bad_rate) > bad_rate:
             costs = f"less {_COSTS}% a year for funding and servicing"
             return by_loan, usual, f"from its own rate and term, {costs}: {by_loan}"
         why += f" ({by_loan} gives {percent(usual)}, which does not fit its bad rate)"
