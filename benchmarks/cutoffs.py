@@ -51,7 +51,7 @@ def assumed_profit(job: Path, rows: pl.DataFrame) -> pl.Series:
 
 
 def compare(name: str, model: dict, score: pl.Series, profit: pl.Series) -> float:
-    """Print each cut-off's approval rate and share of the best profit, and return the proposed's."""
+    """Print each cut-off's share of the best profit, and return the proposed one's profit."""
     by_score = (
         pl.DataFrame({"score": score, "profit": profit}).group_by("score").sum().sort("score")
     )

@@ -39,7 +39,7 @@ FindingKind = Literal[
     "undated_horizon", "short_history", "deep_profile",
     # Policy and sign-off
     "rule_failed", "policy_changed", "rule_surge", "rule_ended", "incumbent_order",
-    "challenger", "awaits_sign_off",
+    "challenger", "awaits_sign_off", "declines_most",
     # Related tables, and features in SQL
     "table_failed", "table_file", "table_refused", "table_missing", "table_unmatched",
     "sql_failed",

@@ -16,7 +16,8 @@ class JobKind(NamedTuple):
     on_alert: Action  # what is done about a row whose score reaches the threshold
     decisions: dict[Action, str]  # what the score files call each action
     rated: bool  # rows get points and a rating, and a cut-off can aim at profit
-    least_alert_shift: float  # a smaller change in the share of rows flagged is no news
+    # A smaller change in the share of rows flagged is no news, however few are flagged as a rule.
+    least_alert_shift: float
     groups_cases: bool  # flagged rows that share a holder or a scarce key are reviewed together
     # Outcomes take months, and count by the month in which a loan began. Charts, results and
     # backtests then go by month too, in place of days and weeks.
@@ -44,7 +45,7 @@ _TABLE: dict[str, tuple[Any, Any]] = {  # cards, loans
         {"allow": "approve", "review": "refer", "block": "decline"},
     ),
     "rated": (False, True),
-    "least_alert_shift": (0.0, 0.03),
+    "least_alert_shift": (0.0, 0.1),
     "groups_cases": (True, False),
     "by_vintage": (False, True),
     "step": ("1d", "1mo"),

@@ -36,8 +36,9 @@ def check_alerts(
     # Under a low threshold false alarms swamp a surge, which the sum of the scores still shows.
     risk = _range_of(lambda each: each.score_sum, reference, counts, earlier)
     advice = "Unless another finding explains it, treat it as real and staff the queue."
-    slack = settings.traits.least_alert_shift * counts.rows
-    if alerts.side(counts.flagged - slack) > 0:
+    shift = abs(counts.flagged - (alerts.low + alerts.high) / 2) / counts.rows
+    side = alerts.side(counts.flagged) if shift >= settings.traits.least_alert_shift else 0
+    if side > 0:
         kind, message = "alert_surge", f"Alerts have surged to {seen}. {advice}"
     elif risk.side(counts.score_sum) > 0:
         kind = "alert_surge"
@@ -45,7 +46,7 @@ def check_alerts(
             f"Risk has surged: the scores point to about {counts.score_sum:,.0f} "
             f"{WORDS[settings.kind].positives}, {against.format(risk)}. {advice}"
         )
-    elif alerts.side(counts.flagged + slack) < 0:
+    elif side < 0:
         kind = "alert_drop"
         advice = "Look for risky rows or features that went missing."
         message = f"Alerts have dropped to {seen}. {advice}"

@@ -87,3 +87,29 @@ def test_what_the_book_does_not_show_is_asked(init, rows, options):
     assert asked.value.options == options
     labels = init(rows, reported="none", horizon="6mo")[0].labels
     assert (labels.reported, labels.horizon) == (None, timedelta(180))
+
+
+def test_the_lifetime_factor_is_not_misled_by_young_loans(init):
+    # Defaults fall evenly from day 110 to day 766, so 39% of them come in the first year.
+    settings, said = init(book(1000, count=12_000))
+    assert settings.decision.lifetime_factor == pytest.approx(1 / 0.39, abs=0.25)
+    assert settings.decision.rule == "profit" and "loss_given_default: assumed" in str(said)
+
+
+@pytest.mark.parametrize(
+    ("prices", "margin"),
+    [
+        ({"int_rate": "14.5%", "term": "36 months"}, "(int_rate - 3) / 100 * term / 24"),
+        ({"Borrower APR": 0.145, "LoanTerm": 3}, '("Borrower APR" - 0.03) * LoanTerm / 2'),
+        ({"rate": 60, "tenor_months": 6}, "(rate - 3) / 100 * tenor_months / 24"),
+        ({"rate": 3.2, "term": 36}, None),  # the whole book would lose money
+        ({"rate": 14.5, "apr": 15.5, "term": 36}, None),
+        ({"installment_rate": 4, "term": 36}, None),
+        ({}, None),
+    ],
+)
+def test_the_margin_comes_from_plain_prices_or_else_from_the_bad_rate(init, prices, margin):
+    rows = book(900, term=60).with_columns(**{k: pl.lit(v) for k, v in prices.items()})
+    settings, said = init(rows)
+    odds = said.training.positives / (said.training.rows - said.training.positives)
+    assert settings.decision.margin == (margin or pytest.approx(3 * 0.45 * odds, abs=0.005))

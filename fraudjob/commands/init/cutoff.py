@@ -46,8 +46,8 @@ def propose_cutoff(
     }
     draft.said += [
         "Cut-off: decline a loan that is expected to lose money, which at the usual margin is from "
-        f"a score of {percent(break_even(decision, usual, rate))}; the bad rate is {percent(rate)}. "
-        "Put your own figures under [decision]:",
+        f"a score of {percent(break_even(decision, usual, rate))}; the bad rate is {percent(rate)}."
+        " Put your own figures under [decision]:",
         f"  margin: assumed that a good loan earns about {percent(usual)} of its amount, {why}.",
         f"  loss_given_default: assumed that a bad loan loses {percent(_LOSS_GIVEN_DEFAULT)}.",
     ]

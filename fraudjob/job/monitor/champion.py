@@ -10,6 +10,9 @@ from fraudjob.job.train.due import settings_not_in_force
 from fraudjob.monitor.fitness import check_fitness
 from fraudjob.settings import FILE_NAME
 from fraudjob.summary.monitor import Health
+from fraudjob.wording import percent
+
+_MOST_DECLINED = 0.5
 
 
 def review_champion(run: Run, data: Dataset, health: Health | None) -> None:
@@ -28,7 +31,17 @@ def _findings(data: Dataset, health: Health | None) -> Iterator[Finding]:
     live = performance if performance and performance.model == card.version else None
     yield from check_fitness(card, labelled, live, data.settings)
     tables = settings_not_in_force(store, data.settings, card.version)
-    if not cutoffs(data, card.version).can_follow(data.settings.decision):
+    offered = cutoffs(data, card.version)
+    cutoff = offered.in_force(data.settings.decision)
+    if cutoff.rule == "profit" and cutoff.alert_rate > _MOST_DECLINED:
+        message = (
+            f"The cut-off turns down {percent(cutoff.alert_rate)} of loans like those that were "
+            "granted, since it expects them to lose money. Check margin, loss_given_default and "
+            'lifetime_factor under [decision]. If they are right, set rule = "approval" '
+            f"and approval = {max(1 - cutoff.alert_rate, 0.01):.2f}."
+        )
+        yield Finding(level="attention", kind="declines_most", message=message)
+    if not offered.can_follow(data.settings.decision):
         tables = [*(name for name in tables if name != FILE_NAME), "[decision]"]
     if tables:
         waiting = data.waiting()

@@ -13,6 +13,7 @@ from fraudjob.settings import Points
 from fraudjob.store.records.lending import Migration, RatingRow, RatingTest
 
 _Z_ONE_SIDED = 1.6449  # at 5%
+_LEAST_FOR_Z = 20  # loans in a rating
 
 
 def rating_test(scored: Scored, scale: Points, before: RatingTest | None = None) -> RatingTest:
@@ -90,6 +91,7 @@ def _bulges(counts: NDArray[np.intp]) -> list[tuple[int, int]]:
     for row, column in np.argwhere(counts).tolist():
         nearer, total = column + np.sign(row - column), counts[row].sum()
         far, near = counts[row, column] / total, counts[row, nearer] / total
-        if far - near > _Z_ONE_SIDED * math.sqrt((far + near - (far - near) ** 2) / total):
+        error = math.sqrt(max(far + near - (far - near) ** 2, 0) / total)
+        if total >= _LEAST_FOR_Z and far - near > _Z_ONE_SIDED * error:
             found.append((row, column))
     return found

@@ -24,6 +24,7 @@ _UNFIT: set[FindingKind] = {"few_training_rows", "near_chance", "overfitted", "m
 _LASTING: set[FindingKind] = {
     *_UNFIT, "settings_not_in_force", "no_file", "labels_late", "labels_unread", "labels_missing",
     "absent_column", "cannot_train", "damaged", "incumbent_order", "awaits_sign_off",
+    "declines_most",
 }  # fmt: skip
 
 
