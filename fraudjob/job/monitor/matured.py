@@ -12,12 +12,13 @@ from fraudjob.job.policy.in_force import card_in_force, cutoffs
 from fraudjob.job.policy.ratings import rating_test
 from fraudjob.model.training_set import scored_rows
 from fraudjob.monitor import performance as checks
+from fraudjob.monitor.misses import describe_misses, passed_rows
 from fraudjob.monitor.results import expectation, latest, matured, whole_days
 from fraudjob.store.records.files import FileRecord
 from fraudjob.store.records.lending import RatingTest
-from fraudjob.summary.monitor import Performance
+from fraudjob.summary.monitor import Misses, Performance
 
-_WEEKS_OF_RESULTS = 6
+_WEEKS_OF_RESULTS, _COLUMNS_FOR_MISSES = 6, 10
 
 
 def results_start(data: Dataset) -> datetime | None:
@@ -43,7 +44,10 @@ def judge_results(
     card = card.replace(bands=offered.in_force(settings.decision).bands)
     is_new = pl.lit(True) if judged_to is None else place > judged_to
     ends = [data.store.cards[each].trained_to for each in rows[MODEL].unique()]
-    performance = checks.measure(whole_days(scores, ends, settings), card, settings, data.namer)
+    whole = whole_days(scores, ends, settings)
+    performance = checks.measure(whole, card, settings, data.namer)
+    if whole.height and settings.traits.groups_cases:
+        performance = performance.replace(misses=_misses(data, latest(whole, settings)))
     if settings.traits.rated and rows.height:
         performance = performance.replace(ratings=_ratings(data, rows, version))
     own = rows.with_columns(pl.col(ALERT).alias(FLAG))  # these checks are of the model alone
@@ -73,6 +77,19 @@ def _ratings(data: Dataset, rows: pl.DataFrame, version: int) -> RatingTest:
         rows = rows.filter(pl.col(TIME) > pl.max(TIME) - settings.traits.latest_window)
     at_training = card_in_force(data, version).test.ratings
     return rating_test(scored_rows(rows, settings.columns.amount), settings.points, at_training)
+
+
+def _misses(data: Dataset, rows: pl.DataFrame) -> Misses | None:
+    """Describe the misses by the amount, the segments and the champion's main columns."""
+    roles, champion = data.settings.columns, data.champion()
+    shares = champion.spec.column_importance if champion else {}
+    ranked = [roles.amount or "", *roles.segments, *sorted(shares, key=lambda c: -shares[c])]
+    barred = {*roles.entities, *roles.protected}
+    usable = [name for name in dict.fromkeys(ranked) if name not in barred]
+    columns = [name for name in usable if data.types.get(name) in ("number", "category")]
+    columns = columns[:_COLUMNS_FOR_MISSES]
+    passed = data.widen(passed_rows(rows, roles.entities), columns)
+    return describe_misses(passed, columns, data.settings, data.namer)
 
 
 def _doubt(files: Sequence[FileRecord], orders: set[int]) -> str | None:
