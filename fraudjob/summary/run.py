@@ -46,7 +46,6 @@ class Queue(Record):
     reasons: dict[str, int] = {}  # how often each factor came first, commonest first
     by_rules: int = 0  # of the flagged rows; the model flagged the rest
     blocked: int = 0  # of those
-    referred: int = 0  # of the flagged rows, by the band to refer
     capped: int = 0  # cases that the cap cut, and that are not among the flagged
 
 

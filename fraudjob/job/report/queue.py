@@ -62,7 +62,6 @@ def write_queue(run: Run, data: Dataset, files: Sequence[FileRecord]) -> Queue:
         reasons=dict(reasons.most_common(10)),
         by_rules=sheet.filter(pl.col("rule") != CAP).height if "rule" in sheet else 0,
         blocked=sum(scoring.blocked for scoring in scorings),
-        referred=sum(scoring.referred for scoring in scorings),
         capped=sum(scoring.capped for scoring in scorings),
     )
 

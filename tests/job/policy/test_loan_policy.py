@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,9 @@ from fraudjob.job.explain.explanation import explain_row
 from jobs import configure, kinds, run, send
 
 BOOK = simulate.loans(24, 250).drop("closed").with_columns(rate=30 - pl.col("bureau_score") / 40)
-OLD, NEW = BOOK[:4000], BOOK[4000:]
+OLD, NEW = BOOK.with_columns(new=pl.col("issued") >= date(2024, 5, 1)).partition_by(
+    "new", include_key=False
+)
 PROFIT = {"rule": "profit", "margin": "Rate / 100", "loss_given_default": 0.5}
 
 
@@ -55,7 +58,6 @@ def test_profit_a_band_to_refer_and_scales_apply_without_retraining(loan_job, in
     assert [*scores["points"]] == [*np.rint(500 + 20 * np.log2((1 - score) / score / 4))]
     assert [*issued["rating"]] == [*np.array([*points["ratings"]])[np.digitize(score, [0.1, 0.2])]]
     assert [*scores["expected_loss"]] == pytest.approx([*NEW["amount"] * score / 2], abs=1e-3)
-    assert summary.queue.referred == (words == "refer").sum()
     with closing(sqlite3.connect(database)) as connection:
         published = connection.execute("select points from scores order by source_row").fetchall()
     assert published == scores.select("points").rows()
