@@ -19,9 +19,8 @@ from fraudjob.job.explain.explanation import explain_row
 from jobs import configure, kinds, run, send
 
 BOOK = simulate.loans(24, 250).drop("closed").with_columns(rate=30 - pl.col("bureau_score") / 40)
-OLD, NEW = BOOK.with_columns(new=pl.col("issued") >= date(2024, 5, 1)).partition_by(
-    "new", include_key=False
-)
+_IS_NEW = pl.col("issued") >= date(2024, 5, 1)
+OLD, NEW = BOOK.filter(~_IS_NEW), BOOK.filter(_IS_NEW)
 PROFIT = {"rule": "profit", "margin": "Rate / 100", "loss_given_default": 0.5}
 
 
