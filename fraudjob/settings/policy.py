@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, cast
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from fraudjob.columns import CAP
+from fraudjob.columns import ATTACK_RULE, CAP
 from fraudjob.kinds import KINDS, Action
 from fraudjob.settings.base import Section
 from fraudjob.settings.values import Location, Share, allowed_sql
@@ -43,6 +43,7 @@ class Decision(Section):
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
     cap: Annotated[int, Field(ge=1)] | None = None
     cap_by: Literal["score", "expected_loss"] = "score"
+    attacks: bool | None = None
     margin: Annotated[float | str, BeforeValidator(_margin)] | None = None
     loss_given_default: Share = 1.0
     lifetime_factor: Annotated[float, Field(ge=1, le=LARGEST_LIFETIME_FACTOR)] = 1.0
@@ -78,6 +79,8 @@ class Decision(Section):
             raise ValueError('decision.rule = "budget" counts by day, so it needs columns.time')
         if self.cap and not time:
             raise ValueError("decision.cap counts by day, so it needs columns.time")
+        if self.attacks and not time:
+            raise ValueError("decision.attacks counts by the hour, so it needs columns.time")
 
 
 class Points(Section):
@@ -127,6 +130,11 @@ class Rule(Section):
         if self.name == CAP:
             raise ValueError(
                 f'score files use "{CAP}" for decision.cap; give the rule another name'
+            )
+        if self.name.startswith(ATTACK_RULE):
+            raise ValueError(
+                f'score files use names that start with "{ATTACK_RULE}" for the attacks that a run '
+                "finds; give the rule another name"
             )
         return self
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from fraudjob.findings import Finding
 from fraudjob.record import Record
+from fraudjob.store.records.attacks import Attack
 from fraudjob.store.records.policy import RuleCount
 
 Role = Literal["events", "labels", "verdicts"]
@@ -66,6 +67,7 @@ class Scoring(Record):
     capped: int = 0  # cases that the cap cut
     referred: int = 0  # of the flagged rows, by the band to refer
     rated: bool = False  # its rows have points and a rating
+    attacks: list[Attack] = []  # with this file's rows of each
     shadow: int | None = None  # the waiting model that also scored the rows
     reported: bool = False
     published: bool = False
@@ -78,6 +80,7 @@ class Outputs(Record):
 
     rejects: str | None = None
     anomalies: str | None = None
+    attacks: list[Attack] = []  # that are marked in the file of anomalies
     scores_to: str | None = None  # reserved before writing, so a second try writes the same file
     scorings: list[Scoring] = []
 
