@@ -86,7 +86,8 @@ def check_syntax(expression: Expression) -> None:
     try:
         pl.sql_expr(f"({expression.text})")
     except pl.exceptions.PolarsError as error:
-        cause = str(error).partition("\n")[0]
+        # The message may quote the whole expression, and a condition may name customers.
+        cause = re.sub(r"'.*'", "it", str(error).partition("\n")[0]).removesuffix(" as Expr")
         named = dict(enumerate(expression.columns))
         cause = re.sub(r"\bc(\d+)\b", lambda found: named.get(int(found[1]), found[0]), cause)
         raise ValueError(f"it is not valid SQL: {cause}") from None

@@ -158,9 +158,9 @@ def check_outcomes(
     if missed > most and not in_step:
         message = (
             f"The model is missing more {positives}, as it would in a new pattern: {missed:,} of "
-            f"the {total:,} among the rows{_of_period(span_of(fresh, settings))} were not flagged, "
-            f"against about {usual:,.0f} expected. {_where_missed(passed, settings, namer)}"
-            "Look at what they share, and retrain."
+            f"the {total:,} among the rows{_of_period(span_of(fresh, settings))} scored under its "
+            f"threshold, against about {usual:,.0f} expected. "
+            f"{_where_missed(passed, settings, namer)}Look at what they share, and retrain."
         )
         yield Finding(level="attention", kind="missed", message=message)
     elif total > most_total:

@@ -3,9 +3,7 @@
 import tomllib
 from pathlib import Path
 
-from pydantic import (
-    ValidationError,
-)
+from pydantic import ValidationError
 
 from fraudjob.errors import UsageError
 from fraudjob.privacy import mask
@@ -30,6 +28,9 @@ def load_settings(job_dir: Path) -> Settings:
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(str(part) for part in first["loc"] if "[" not in str(part))
+        match first["loc"]:
+            case ("rules", int(at), key, *_) if name := given["rules"][at].get("name"):
+                place = f'rule "{name}", {key}'
         cause = first["msg"].removeprefix("Value error, ")
         end = "" if cause.endswith("?") else "."
         raise UsageError(mask(f"{FILE_NAME}{place and ', '}{place}: {cause}{end}")) from None

@@ -5,7 +5,7 @@ from datetime import datetime, time, timedelta
 
 import polars as pl
 
-from fraudjob.columns import ALERT, FLAG, LABEL, MODEL, ORDER, TIME
+from fraudjob.columns import ALERT, ATTACK_RULE, FLAG, LABEL, MODEL, ORDER, RULE, TIME
 from fraudjob.findings import Finding
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.policy.in_force import card_in_force, cutoffs
@@ -51,6 +51,8 @@ def judge_results(
     if settings.traits.rated and rows.height:
         performance = performance.replace(ratings=_ratings(data, rows, version))
     own = rows.with_columns(pl.col(ALERT).alias(FLAG))  # these checks are of the model alone
+    if RULE in own:  # an attack has had its finding, and is no news when its labels come
+        own = own.filter(~pl.col(RULE).str.starts_with(ATTACK_RULE).fill_null(False))
     fresh = own.filter(is_new)
     findings = list(checks.check_outcomes(fresh, own.filter(~is_new), card, settings, data.namer))
     if fresh.height:

@@ -159,6 +159,7 @@ def test_lists_as_people_save_them(card_job, card_rows, saved):
         ({"list": "headless.csv"}, "names its column"),
         ({"list": "two.csv"}, "say which is meant"),
         ({"list": "rounded.csv"}, "rounded"),
+        ({"when": "customer_id = 'C10003' AND"}, 'rule "x", when: it is not valid SQL'),
         ({}, "needs when, or list"),
         ({"when": "amount > 5", "action": "stop"}, "action"),
     ],
@@ -194,6 +195,7 @@ def test_a_rule_that_surges_is_told_from_the_model(card_job, card_rows):
 def test_no_customer_in_a_rule_reaches_a_page_or_the_summary(card_job, card_rows):
     decided_by(card_job, new_day(card_rows, 45), {"when": "customer_id = 'C10003'"})
     pages = [path for kind in ("html", "json", "eml") for path in card_job.glob(f"out/*/*.{kind}")]
+    pages = [path for path in pages if path.name != "cases.html"]  # which is private
     assert pages and not any("C10003" in path.read_text() for path in pages)
 
 

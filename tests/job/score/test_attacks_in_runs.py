@@ -52,6 +52,17 @@ def test_an_attack_is_the_first_case_and_the_only_finding(card_job, card_rows, i
     assert kinds(run(card_job)) == []
 
 
+def test_an_attack_is_no_news_when_its_labels_come(card_job, card_rows):
+    day = with_attack(days_of(card_rows, 45), 60)
+    send(
+        card_job, "day.csv", day.with_columns(is_fraud=pl.when(OURS).then(1).otherwise("is_fraud"))
+    )
+    run(card_job)
+    send(card_job, "week.csv", days_of(card_rows, 46, 53))
+    summary = run(card_job)
+    assert summary.health.performance.latest.span.positives > 60 and kinds(summary) == []
+
+
 def test_rules_come_first_and_the_cap_cuts_no_attack(card_job, card_rows):
     rules = [
         {"name": "known", "when": "customer_id = 'stolen1'", "action": "allow"},
