@@ -1,17 +1,20 @@
 """The page of a run's cases. Unlike the other pages, it shows customers' rows."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
 import polars as pl
 
-from fraudjob.columns import ATTACK, CASE, FLAG, ID, KNOWN_POSITIVE, ROW, TIME
+from fraudjob.columns import ATTACK, CASE, FLAG, ID, KNOWN_POSITIVE, LABEL, LAST_VERDICT, ROW, TIME
 from fraudjob.model.reasons import REASONS
 from fraudjob.policy.cases import SHARED
 from fraudjob.policy.decision import PRIORITY
+from fraudjob.privacy import mask_secrets
 from fraudjob.report.rendering import render
 from fraudjob.settings import Settings
+from fraudjob.store.records.attacks import Attack
 from fraudjob.terms import WORDS
 from fraudjob.times import local_time
 
@@ -31,6 +34,7 @@ def render_cases(
     rows: pl.DataFrame,
     recent: pl.DataFrame | None,
     period: timedelta,
+    attacks: Sequence[Attack] = (),
 ) -> str:
     """Render cases.html, with the first `MOST_CASES` cases.
 
@@ -43,6 +47,8 @@ def render_cases(
     shown = rows.filter(pl.col(CASE) <= MOST_CASES)
     timelines, links = _ByCase(list), _ByCase(list)
     if recent is not None and roles.time:
+        confirmed = pl.col(LAST_VERDICT).eq_missing("fraud") & pl.col(LABEL).ne_missing(0)
+        recent = recent.with_columns(pl.col(KNOWN_POSITIVE) | confirmed)
         for key in roles.entities[:_MOST_TIMELINES]:
             past = recent.select(ROW, TIME, FLAG, KNOWN_POSITIVE, amount, pl.col(key).alias(_VALUE))
             _add(timelines, _timelines(shown, past, key, period, settings.timezone), key)
@@ -54,10 +60,12 @@ def render_cases(
         name=settings.name,
         words=WORDS[settings.kind],
         roles=roles,
+        verdicts_to=mask_secrets(settings.source.verdicts or ""),
         total=rows.select(cases=pl.col(CASE).n_unique(), rows=pl.len(), loss=pl.sum(PRIORITY)).row(
             0, named=True
         ),
         cases=_cases(shown, sheet, settings).to_dicts(),
+        attacks={each.number: each for each in attacks},
         timelines=timelines,
         links=links,
         days=period.days,
@@ -95,7 +103,7 @@ def _cases(rows: pl.DataFrame, sheet: pl.DataFrame, settings: Settings) -> pl.Da
             size=pl.len(),
             amount=pl.sum(_AMOUNT),
             loss=pl.sum(PRIORITY),
-            attack=pl.col(ATTACK).is_not_null().any(),
+            attack=pl.min(ATTACK),
             shared=pl.first(SHARED),
             rows=pl.col(_OWN).head(_MOST_ROWS),
             rule=pl.col(_OWN).struct["rule"].drop_nulls().first(),
@@ -103,10 +111,11 @@ def _cases(rows: pl.DataFrame, sheet: pl.DataFrame, settings: Settings) -> pl.Da
             **{f"rows {at}": each for at, each in enumerate(repeats)},
         )
     )
+    most_rows = pl.max_horizontal("^rows .+$", pl.col("size") // 2 + 1)
     subjects = [
         pl.when(
             (pl.col("shared") == key)
-            | (pl.col("attack") & (pl.col(f"rows {at}") == pl.max_horizontal("^rows .+$")))
+            | (pl.col("attack").is_not_null() & (pl.col(f"rows {at}") == most_rows))
         ).then(pl.lit(f"{key} ") + pl.col(f"value {at}"))
         for at, key in enumerate(entities)
     ]

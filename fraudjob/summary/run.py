@@ -18,7 +18,7 @@ class FileAccount(Record):
     """rows = accepted + repeated + rejected."""
 
     name: Masked
-    role: Literal["events", "labels"] = "events"
+    role: Literal["events", "labels", "verdicts"] = "events"
     status: Literal["scored", "stored", "held", "refused", "repeat"]
     sha256: str
     rows: int = 0
@@ -44,6 +44,7 @@ class Queue(Record):
     cases: int | None = None  # that the flagged rows form
     cases_path: str | None = None  # of the page that shows them
     reasons: dict[str, int] = {}  # how often each factor came first, commonest first
+    by_attacks: int = 0  # of the flagged rows
     by_rules: int = 0  # of the flagged rows; the model flagged the rest
     blocked: int = 0  # of those
     capped: int = 0  # cases that the cap cut, and that are not among the flagged
@@ -114,6 +115,15 @@ class Status(Record):
     next_run: datetime | None = None
 
 
+class ReviewWorth(Record):
+    """A backtest with played analysts, against the same replay with no verdicts from its start."""
+
+    per_day: int
+    given: int  # verdicts in all
+    without: Results | None  # `Backtest.overall` is with them
+    versus: HeadToHead | None  # with against without, when both flag equally many rows
+
+
 class Backtest(Record):
     name: Masked
     kind: KindName
@@ -123,3 +133,4 @@ class Backtest(Record):
     periods: list[Results]
     incumbent: HeadToHead | None = None
     rules: list[RuleResults] = []
+    verdicts: ReviewWorth | None = None
