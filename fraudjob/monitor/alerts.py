@@ -40,7 +40,9 @@ def check_alerts(
     flags = "Alerts"
     if WORDS[settings.kind].approves:
         flags, advice = "Declines and referrals", "Find out whether the applicants have changed."
-    if alerts.side(counts.flagged) > 0:
+    shift = abs(counts.flagged - (alerts.low + alerts.high) / 2) / counts.rows
+    side = alerts.side(counts.flagged) if shift >= settings.traits.least_alert_shift else 0
+    if side > 0:
         kind, message = "alert_surge", f"{flags} have surged to {seen}. {advice}"
     elif risk.side(counts.score_sum) > 0:
         kind = "alert_surge"
@@ -48,7 +50,7 @@ def check_alerts(
             f"Risk has surged: the scores point to about {counts.score_sum:,.0f} "
             f"{WORDS[settings.kind].positives}, {against.format(risk)}. {advice}"
         )
-    elif alerts.side(counts.flagged) < 0:
+    elif side < 0:
         kind = "alert_drop"
         advice = "Look for risky rows or features that went missing."
         message = f"{flags} have dropped to {seen}. {advice}"

@@ -3,7 +3,7 @@
 from fraudjob.settings.base import Section
 from fraudjob.settings.load import FILE_NAME, load_settings
 from fraudjob.settings.notify import Email, Notify
-from fraudjob.settings.policy import Decision, Rule
+from fraudjob.settings.policy import Decision, Points, Rule
 from fraudjob.settings.sections import (
     Boosting,
     Columns,
@@ -29,6 +29,7 @@ __all__ = [
     "Imbalance",
     "Labels",
     "Notify",
+    "Points",
     "Profiling",
     "Rule",
     "Section",

@@ -16,7 +16,7 @@ from fraudjob.columns import ColumnType
 from fraudjob.kinds import KINDS, JobKind, KindName
 from fraudjob.settings.base import Section, refuse_unknown
 from fraudjob.settings.notify import Email, Notify
-from fraudjob.settings.policy import Decision, Rule
+from fraudjob.settings.policy import Decision, Points, Rule
 from fraudjob.settings.source import Place, Scores, Source, Text, check_query
 from fraudjob.settings.values import (
     Duration,
@@ -243,6 +243,7 @@ class Settings(Section):
     tables: list[Table] = []
     training: Training = Training()
     decision: Decision = Decision()
+    points: Points = Points()
     rules: list[Rule] = []
     scores: Scores = Scores()
     profile: Profiling = Profiling()
@@ -278,7 +279,9 @@ class Settings(Section):
                 'ever, bad_days and days_past_due under [labels] need kind = "loans"; the last two '
                 "also need columns.time and columns.label, which may be the days past due again"
             )
-        self.decision.check_against(time=self.columns.time, amount=self.columns.amount)
+        self.decision.check_against(
+            time=self.columns.time, amount=self.columns.amount, rated=self.traits.rated
+        )
         if len({rule.name for rule in self.rules}) < len(self.rules):
             raise ValueError("two of [[rules]] have the same name; give each its own")
         if len({table.name for table in self.tables}) < len(self.tables):

@@ -7,6 +7,7 @@ from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
 from fraudjob.store.records.attacks import Attack
 from fraudjob.store.records.card import CalibrationRow, Curves, Figures, HeadToHead
+from fraudjob.store.records.lending import RatingTest
 from fraudjob.summary.book import Applications, Vintages
 from fraudjob.summary.policy import Money, RuleResults
 
@@ -96,6 +97,7 @@ class Performance(Record):
     periods: list[Results] = []  # oldest first: weeks for cards, vintages for loans
     segments: dict[str, list[Results]] = {}
     calibration: list[CalibrationRow] = []  # by band
+    ratings: RatingTest | None = None  # of the last year of matured loans
     model: int | None = None  # that scored all of `latest`, if one did
     auc_at_training: float | None = None
     auc_p_value: float | None = None

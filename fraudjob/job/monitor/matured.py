@@ -5,14 +5,17 @@ from datetime import datetime, time, timedelta
 
 import polars as pl
 
-from fraudjob.columns import ALERT, FLAG, LABEL, MODEL, ORDER, TIME
+from fraudjob.columns import ALERT, ATTACK_RULE, FLAG, LABEL, MODEL, ORDER, RULE, TIME
 from fraudjob.findings import Finding
 from fraudjob.job.dataset import Dataset
-from fraudjob.job.policy.in_force import cutoffs
+from fraudjob.job.policy.in_force import card_in_force, cutoffs
+from fraudjob.job.policy.ratings import rating_test
+from fraudjob.model.training_set import scored_rows
 from fraudjob.monitor import performance as checks
 from fraudjob.monitor.misses import describe_misses, passed_rows
 from fraudjob.monitor.results import expectation, latest, matured, whole_days
 from fraudjob.store.records.files import FileRecord
+from fraudjob.store.records.lending import RatingTest
 from fraudjob.summary.monitor import Misses, Performance
 
 _WEEKS_OF_RESULTS, _COLUMNS_FOR_MISSES = 6, 10
@@ -37,7 +40,7 @@ def judge_results(
     place = pl.col(TIME).dt.epoch("us") if TIME in rows else pl.col(ORDER)
     if rows.height:
         version = rows.select(pl.col(MODEL).get(place.arg_max())).item()
-    card, offered = data.store.cards[version], cutoffs(data.store, version)
+    card, offered = data.store.cards[version], cutoffs(data, version)
     card = card.replace(bands=offered.in_force(settings.decision).bands)
     is_new = pl.lit(True) if judged_to is None else place > judged_to
     ends = [data.store.cards[each].trained_to for each in rows[MODEL].unique()]
@@ -45,7 +48,11 @@ def judge_results(
     performance = checks.measure(whole, card, settings, data.namer)
     if whole.height and settings.traits.groups_cases:
         performance = performance.replace(misses=_misses(data, latest(whole, settings)))
+    if settings.traits.rated and rows.height:
+        performance = performance.replace(ratings=_ratings(data, rows, version))
     own = rows.with_columns(pl.col(ALERT).alias(FLAG))  # these checks are of the model alone
+    if RULE in own:  # an attack has had its finding, and is no news when its labels come
+        own = own.filter(~pl.col(RULE).str.starts_with(ATTACK_RULE).fill_null(False))
     fresh = own.filter(is_new)
     findings = list(checks.check_outcomes(fresh, own.filter(~is_new), card, settings, data.namer))
     if fresh.height:
@@ -63,6 +70,15 @@ def judge_results(
     versions = (latest(rows, settings) if rows.height else rows)[MODEL].unique()
     only = versions[0] if len(versions) == 1 else None
     return performance.replace(model=only, protected=protected, **expected), judged_to, findings
+
+
+def _ratings(data: Dataset, rows: pl.DataFrame, version: int) -> RatingTest:
+    """Test the ratings of the latest year of matured loans, on today's master scale."""
+    settings = data.settings
+    if TIME in rows:
+        rows = rows.filter(pl.col(TIME) > pl.max(TIME) - settings.traits.latest_window)
+    at_training = card_in_force(data, version).test.ratings
+    return rating_test(scored_rows(rows, settings.columns.amount), settings.points, at_training)
 
 
 def _misses(data: Dataset, rows: pl.DataFrame) -> Misses | None:

@@ -16,6 +16,8 @@ from fraudjob.columns import (
     LABEL,
     LINE,
     MODEL,
+    POINTS,
+    RATING,
     REVIEWED,
     ROW,
     RULE,
@@ -60,6 +62,7 @@ class _Part(NamedTuple):
     matches: Counter[str]  # rows by each rule that matched them
     deciders: Counter[str]  # rows by the rule that decided them, or by CAP
     blocked: int
+    referred: int  # by the band to refer
     attack_rows: pl.DataFrame  # ROW and FLAG
 
 
@@ -162,6 +165,8 @@ def _score_file(
             for rule in scorer.policy.rules
         },
         blocked=sum(part.blocked for part in done),
+        referred=sum(part.referred for part in done),
+        rated=settings.traits.rated,
         capped=deciders[CAP],
         attacks=work.attacks.among(pl.concat(part.attack_rows for part in done)),
         shadow=work.shadow and work.shadow.version,
@@ -183,7 +188,11 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
     sheet, made, factors = scorer.score(rows, work.over_cap)
     decided, flag = made.decided, made.decided[FLAG]
     issued = [made.score.alias(SCORE), flag, sheet["model"].alias(MODEL), rows[ROW]]
-    if scorer.policy.rules or work.over_cap is not None or work.attacks.records:
+    referred = 0
+    if scorer.settings.traits.rated:
+        issued += [sheet["points"].alias(POINTS), sheet["rating"].alias(RATING)]
+        referred = decided.filter(REVIEWED, pl.col(RULE).is_null()).height
+    if scorer.policy.rules or work.over_cap is not None or work.attacks.records or referred:
         issued += decided.drop(FLAG, ATTACK).get_columns()
     if work.shadow:
         other = work.shadow.decide(rows)
@@ -208,6 +217,7 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
         Counter({each.name: int(each.sum()) for each in made.matched}),
         Counter(dict(ruled[RULE].value_counts().iter_rows())),
         ruled.filter(FLAG, ~pl.col(REVIEWED), pl.col(RULE) != CAP).height,
+        referred,
         rows.select(ROW, flag).filter(attacked),
     )
 
