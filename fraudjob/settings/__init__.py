@@ -1,6 +1,7 @@
 """A job's settings, as fraudjob.toml gives them."""
 
 from fraudjob.settings.base import Section
+from fraudjob.settings.labels import Labels
 from fraudjob.settings.load import FILE_NAME, load_settings
 from fraudjob.settings.notify import Email, Notify
 from fraudjob.settings.policy import Decision, Points, Rule
@@ -9,7 +10,6 @@ from fraudjob.settings.sections import (
     Columns,
     Features,
     FileOptions,
-    Labels,
     Profiling,
     Settings,
     Table,
