@@ -22,6 +22,9 @@ class JobKind(NamedTuple):
     step: str  # the polars interval between two points of a chart
     # The rows' hour and weekday are features. No lender could give those as a reason.
     calendar_features: bool
+    # A decline must be explained to the applicant. The model is then monotone where the data show a
+    # direction, reads no place or age, and gives each reason a code.
+    adverse_action: bool
     latest_window: timedelta  # the latest rows, for budgets and for comparing protected groups
     long_gap: timedelta  # a file dated further ahead of the history may be misdated
     longest_silence: timedelta  # of a feed whose rhythm is not known yet
@@ -45,6 +48,7 @@ _TABLE: dict[str, tuple[Any, Any]] = {  # cards, loans
     "by_vintage": (False, True),
     "step": ("1d", "1mo"),
     "calendar_features": (True, False),
+    "adverse_action": (False, True),
     "latest_window": (timedelta(days=28), timedelta(days=365)),
     "long_gap": (timedelta(days=14), timedelta(days=93)),
     "longest_silence": (timedelta(days=8), timedelta(days=45)),

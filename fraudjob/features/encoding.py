@@ -7,12 +7,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fraudjob.features.kernels import Ints
+from fraudjob.features.trends import in_order
 from fraudjob.metrics.arrays import Floats
 from fraudjob.store.records.spec import Encoding, Feature
 
 Matrix = NDArray[np.float32]
 _FOLDS = 5
 _FEW_LEVELS, _ROWS_A_LEVEL = 40, 30
+_LEAST_SLOPE = 0.1  # of the log rate, from the best grade to the worst
 _BLANK = ""  # intake never leaves an empty level, so it can stand for a blank
 
 
@@ -66,8 +68,10 @@ def fit_encode(
             positives = np.bincount(codes, y).astype(np.float64)
             shrink = _shrinkage(positives, count)
             table, unseen = (positives + shrink * prior) / (count + shrink), prior
+            if feature.order:
+                table = _along_order(levels.to_list(), table, positives, count, feature.order)
             own = table[codes]
-            if not has_few_levels(cells):
+            if not feature.order and not has_few_levels(cells):
                 bad, rows = (
                     _in_other_folds(codes, y, seed) if known is None else _earlier(codes, y, known)
                 )
@@ -77,6 +81,25 @@ def fit_encode(
         )
         columns.append(pl.Series(feature.name, own, pl.Float32))
     return encode(values.with_columns(columns), features, {}), encodings
+
+
+def _along_order(
+    levels: list[str], rates: Floats, positives: Floats, count: Ints, order: int
+) -> Floats:
+    """Return the rates of a category of grades, such that a worse grade always has a higher one.
+
+    A rare grade's own rate is mostly noise, so the rates follow an exponential trend along the
+    grades. The trees then choose the steps. A blank keeps its rate.
+    """
+    graded = [levels.index(each) for each in in_order(set(levels) - {_BLANK})][::order]
+    rows, rate = count[graded], positives[graded].sum() / max(count[graded].sum(), 1)
+    if len(graded) < 2 or not rate:
+        return rates
+    place = (np.cumsum(rows) - rows / 2) / rows.sum() - 0.5  # among the rows, so its mean is 0
+    slope = (positives[graded] * place).sum() / (rows * place**2).sum()
+    rates = rates.copy()
+    rates[graded] = rate * np.exp(max(slope / rate, _LEAST_SLOPE) * place)
+    return rates
 
 
 def _shrinkage(positives: Floats, count: Ints) -> float:

@@ -65,8 +65,9 @@ def constraints(features: Sequence[Feature], training: Training) -> Parameters:
     """Return XGBoost's monotone constraints, if the features or the settings have any."""
 
     def sign(feature: Feature) -> int:
-        plain = feature.family in ("value", "age") and not feature.encoding
-        return training.monotone.get(feature.columns[0], 0) if plain else int(feature.rising)
+        plain = feature.is_a_column and not feature.encoding
+        stated = training.monotone.get(feature.columns[0], 0) if plain else int(feature.rising)
+        return feature.direction or stated
 
     signs = list(map(sign, features))
     return {"monotone_constraints": f"({','.join(map(str, signs))})"} if any(signs) else {}

@@ -218,4 +218,12 @@ def _with_importance(model: Model, block: Sample) -> Model:
 
 def _drivers(spec: ModelSpec) -> list[Driver]:
     ranked = sorted(zip(spec.importance, spec.features, strict=True), key=lambda pair: -pair[0])
-    return [Driver(name=each.title, column=each.columns[0], share=share) for share, each in ranked]
+    return [
+        Driver(
+            name=each.title,
+            column=each.columns[0],
+            share=share,
+            direction=each.order if each.encoding else each.direction,
+        )
+        for share, each in ranked
+    ]

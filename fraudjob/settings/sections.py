@@ -194,7 +194,7 @@ class Training(Section):
     imbalance: Imbalance = "none"
     imbalance_ratio: Share = 0.5
     outliers: Annotated[float, Field(gt=0)] | None = None
-    monotone: dict[str, Literal[-1, 1]] = {}
+    monotone: dict[str, Literal[-1, 0, 1]] = {}
     xgboost: Boosting = Boosting()
 
 

@@ -11,12 +11,15 @@ from fraudjob.errors import CannotTrain
 from fraudjob.features.family import Available
 from fraudjob.features.own_columns import offered_columns
 from fraudjob.features.registry import FAMILIES, family_title, propose, row_columns
+from fraudjob.features.related.columns import usable_types
 from fraudjob.features.roles import coordinates
 from fraudjob.intake import types_of
 from fraudjob.model.choice import leaks
 from fraudjob.model.choice.identifying import entity_attributes, identifying_columns
 from fraudjob.model.choice.related_leaks import screen_related
 from fraudjob.model.choice.selection import select
+from fraudjob.model.credit.directions import with_directions
+from fraudjob.model.credit.sensitive import sensitive_columns
 from fraudjob.model.first_model import fit_first_model
 from fraudjob.model.split import Split
 from fraudjob.model.training_set import TrainingSet
@@ -69,8 +72,14 @@ def choose_features(
     for name in roles.barred - {*roles.ignore, *roles.protected}:
         left_out.append(LeftOut(column=name, kind="setting", reason="it is columns.incumbent"))
     barred |= roles.barred
+    related = [name for each in table.tables.values() for name in usable_types(each, settings)]
+    sensitive = sensitive_columns([*offered, *roles.entities, *related], settings)
+    listed = {each.column for each in left_out}
+    left_out += [each for name, each in sensitive.items() if name not in listed]
 
     def allowed(feature: Feature) -> bool:
+        if not sensitive.keys().isdisjoint(feature.columns):
+            return False
         if feature.family in ("value", "age", "comparison"):
             return hidden.isdisjoint(feature.columns)
         return barred.isdisjoint({*feature.columns} - {roles.amount if feature.entities else None})
@@ -90,6 +99,9 @@ def choose_features(
     left_out += more
     _check(candidates, left_out, types, settings)
     table.add_first_scores(first)
+    if settings.traits.adverse_action:
+        rows = table.sample(split.before_test, _SCREENED_ROWS)
+        candidates = with_directions(table, rows, candidates)
 
     few = sum(table.rarer_count(held) for _, held in split.folds) < _LEAST_TO_CHOOSE
     if few:

@@ -164,11 +164,12 @@ class Driver(Record):
     name: Masked  # in plain words
     column: Masked
     share: float  # of the mean absolute contribution to the score
+    direction: int = 0  # 1 if the score may only rise with it, -1 if only fall
 
 
 class LeftOut(Record):
     column: Masked
-    kind: Literal["leak", "empty", "constant", "identifier", "time", "setting"]
+    kind: Literal["leak", "empty", "constant", "identifier", "time", "setting", "sensitive"]
     reason: Masked
 
 

@@ -29,6 +29,14 @@ class Feature(Record):
     ordinary: tuple[float, float] | None = None  # values in this range are not given as a reason
     typical: dict[str, float] = {}  # for each level of a category: what an amount is compared with
     scores: str = ""  # the column of the first model's scores that it reads
+    # For loans: 1 if the score may only rise with it, -1 if only fall, as the training rows showed.
+    direction: Literal[-1, 0, 1] = 0
+    order: Literal[-1, 0, 1] = 0  # which way a category's rates run, if its levels are grades
+
+    @property
+    def is_a_column(self) -> bool:
+        """Whether it is one of the row's own cells, or a date's age, rather than made from them."""
+        return self.family in ("value", "age")
 
     @property
     def event_columns(self) -> list[str]:
