@@ -42,7 +42,7 @@ def _decider(found: Explanation) -> str:
 
 def _reasons(found: Explanation) -> list[list[str]]:
     if not found.reproduced:
-        texts = [f"  {reason.text}" for reason in found.reasons]
+        texts = [f"  {_text(reason)}" for reason in found.reasons]
         return [["The reasons that were issued with it:", *texts]] if texts else []
     raising = [each for each in found.reasons if (each.effect or 0) > 0]
     lowering = [each for each in reversed(found.reasons) if (each.effect or 0) < 0]
@@ -53,8 +53,12 @@ def _reasons(found: Explanation) -> list[list[str]]:
     ]
 
 
+def _text(reason: Reason) -> str:
+    return f"{reason.text} [{reason.code}]" if reason.code else reason.text
+
+
 def _effects(heading: str, sign: str, reasons: list[Reason]) -> list[str]:
-    rows = [(each.effect or 0, each.text) for each in reasons[:_MOST_REASONS]]
+    rows = [(each.effect or 0, _text(each)) for each in reasons[:_MOST_REASONS]]
     if rest := reasons[_MOST_REASONS:]:
         rows.append((sum(each.effect or 0 for each in rest), plural(len(rest), "smaller reason")))
     lines = table(("", f"{sign} {number(math.exp(abs(effect)))}", text) for effect, text in rows)

@@ -36,6 +36,11 @@ class Model:
         """Encode feature values as the matrix that the trees read."""
         return encode(values, self.spec.features, self.spec.encodings)
 
+    def unbinned(self, values: pl.DataFrame) -> Matrix:
+        """Return the same matrix, but with numbers as they are where a scorecard bins them."""
+        categories = {f.name: self.spec.encodings[f.name] for f in self.spec.features if f.encoding}
+        return encode(values, self.spec.features, categories)
+
     def probability(self, x: Matrix) -> Floats:
         """Return the calibrated probability of each row of an encoded matrix."""
         return probability(self.spec.calibration, self.forest.margin(x))

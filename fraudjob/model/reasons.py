@@ -13,8 +13,9 @@ from fraudjob.model.training_set import Positions
 from fraudjob.store.records.spec import Feature
 
 REASONS = [f"reason_{place}" for place in range(1, 5)]
+REASON_CODES = [f"reason_code_{place}" for place in range(1, 5)]
 FACTOR = "__factor"  # of the first reason
-_LEAST = 0.01  # in log odds; less is noise
+LEAST_EFFECT = 0.01  # in log odds; less is noise
 _NUMBER = pl.col("number")
 _DURATION = pl.coalesce(
     pl.when((_NUMBER * per_day >= 1.5) | (unit == "seconds")).then(
@@ -50,11 +51,11 @@ def reasons(
         strongest[:, at] = members[own.argmax(axis=1)]
     ranked = np.argsort(-totals, axis=1, kind="stable")[:, : len(REASONS)]
     quoted = np.full((len(REASONS), len(x)), -1)
-    raising = np.take_along_axis(totals, ranked, axis=1) > _LEAST
+    raising = np.take_along_axis(totals, ranked, axis=1) > LEAST_EFFECT
     quoted[: ranked.shape[1]] = np.where(raising, np.take_along_axis(strongest, ranked, 1), -1).T
 
     row = np.tile(np.arange(len(x)), len(REASONS))
-    cells = _worded(features, values, x, quoted.ravel(), row, wording)
+    cells = in_words(features, values, x, quoted.ravel(), row, wording)
     columns = {name: cells["words"].slice(at * len(x), len(x)) for at, name in enumerate(REASONS)}
     return pl.DataFrame(columns | {FACTOR: cells["factor"].head(len(x))})
 
@@ -75,11 +76,11 @@ def factor_effects(
         .with_columns(unusual=~_ordinary(features, x)[0], position=pl.int_range(pl.len()))
         .group_by("factor", maintain_order=True)
         .agg(total, pl.col("position").sort_by(pl.col("unusual") & (pull > 0), pull).last())
-        .filter(effect.abs() > _LEAST)
+        .filter(effect.abs() > LEAST_EFFECT)
         .sort(effect, descending=True, maintain_order=True)
     )
     position = factors["position"].to_numpy()
-    cells = _worded(features, values, x, position, np.zeros_like(position), wording)
+    cells = in_words(features, values, x, position, np.zeros_like(position), wording)
     return cells.with_columns(factors["effect"] * model.spec.calibration.slope)
 
 
@@ -88,7 +89,7 @@ def _ordinary(features: Sequence[Feature], x: Matrix) -> NDArray[np.bool_]:
     return np.asarray((low <= x) & (x <= high))
 
 
-def _worded(
+def in_words(
     features: Sequence[Feature],
     values: pl.DataFrame,
     x: Matrix,
@@ -109,8 +110,12 @@ def _worded(
 def _phrase(feature: Feature, wording: Mapping[str, str]) -> dict[str, str]:
     own = wording.get(feature.factor) or wording.get(feature.columns[0])
     phrase = own or feature.phrase
-    plain = own or feature.family == "value"
-    blank = feature.if_blank or f"{feature.title}: not known"
+    # Words with no place for the value, such as "Recent arrears", would be false of a blank.
+    plain = "{value}" in phrase and (own or feature.family == "value")
+    blank = (
+        feature.if_blank
+        or f"{feature.title}{' is blank' if feature.family == 'value' else ': not known'}"
+    )
     return {
         "factor": feature.factor,
         "phrase": phrase,

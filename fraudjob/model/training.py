@@ -17,6 +17,7 @@ from fraudjob.metrics.jit import thread_count, thread_map
 from fraudjob.model.boosting import drop_easy_negatives, fixed_parameters, prepare
 from fraudjob.model.calibration import calibrate, probability, shifted
 from fraudjob.model.choice.choose import choose_features
+from fraudjob.model.credit.reason_codes import with_reason_codes, worded_codes
 from fraudjob.model.evaluation import evaluate, figures
 from fraudjob.model.imbalance import row_limit
 from fraudjob.model.model import Model
@@ -148,6 +149,8 @@ def train(
         entity_precision=_entity_precision(table, test, score)
     )
     model = _with_importance(fits[-1].model, fits[-1].sample)
+    if settings.traits.adverse_action:
+        model = replace(model, spec=with_reason_codes(model, fits[-1].sample))
 
     card = ModelCard(
         version=version,
@@ -175,6 +178,7 @@ def train(
         drivers=_drivers(model.spec),
         left_out=choice.left_out,
         features_tried=choice.tried,
+        reason_codes=worded_codes(model.spec, settings.scores.wording),
     )
     policy = TrainedPolicy(
         decision=settings.decision.model_dump(),

@@ -13,6 +13,7 @@ Label = Literal["positive", "negative"]
 class Reason(Record):
     text: str
     factor: str | None = None
+    code: str | None = None  # for loans, of a reason that the score file would give
     effect: float | None = None  # on the score's log odds; None if only the issued text is known
 
 

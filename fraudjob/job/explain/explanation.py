@@ -23,7 +23,7 @@ from fraudjob.job.dataset import Dataset, with_own_decisions
 from fraudjob.job.explain.lookup import find_row
 from fraudjob.job.explain.rescoring import reproduce, run_name
 from fraudjob.job.recent_rows import RECENT, recent_rows
-from fraudjob.model.reasons import REASONS
+from fraudjob.model.reasons import REASON_CODES, REASONS
 from fraudjob.policy.decision import decision_word
 from fraudjob.store import parts
 from fraudjob.store.records.files import FileRecord
@@ -81,8 +81,12 @@ def _as_issued(data: Dataset, file: FileRecord, row: pl.DataFrame) -> dict[str, 
         found = reproduce(data, row, scoring, issued[SCORE].item())
         if not found["reproduced"]:
             queued = parts.read_flagged(folder, file, turn).filter(source_row=row[LINE].item())
-            texts = [text for each in queued.select(REASONS).rows() for text in each]
-            found["reasons"] = [Reason(text=text) for text in texts if text]
+            found["reasons"] = [
+                Reason(text=cells[text], code=cells.get(code))
+                for cells in queued.to_dicts()
+                for text, code in zip(REASONS, REASON_CODES, strict=True)
+                if cells[text]
+            ]
         return found | {
             "status": "scored",
             "score": issued[SCORE].item(),

@@ -12,6 +12,7 @@ from fraudjob.job.dataset import Dataset
 from fraudjob.job.entity_history import scoring_history
 from fraudjob.job.policy.rulebook import Rulebook
 from fraudjob.job.score.scorer import Decided, Scorer
+from fraudjob.model.credit.adverse_action import coded_effects
 from fraudjob.model.reasons import factor_effects
 from fraudjob.policy.decision import Policy
 from fraudjob.store.records.files import FileRecord, Scoring
@@ -50,12 +51,15 @@ def reproduce(data: Dataset, row: pl.DataFrame, scoring: Scoring, issued: float)
             "that it rested on have changed since, as when a file is discarded or read again."
         )
         return {"reproduced": False, "recomputed_score": score, "note": note}
-    effects = factor_effects(model, made.values, made.x, data.settings.scores.wording)
+    if model.spec.reason_codes is None:
+        effects = factor_effects(model, made.values, made.x, data.settings.scores.wording)
+    else:
+        effects = coded_effects(model, made.values, made.x, data.settings)
     return {
         "reproduced": True,
         "recomputed_score": score,
         "base_score": model.base_score(made.x),
-        "reasons": [Reason(factor=f, text=words, effect=e) for f, words, e in effects.rows()],
+        "reasons": [Reason(**each) for each in effects.rename({"words": "text"}).to_dicts()],
     }
 
 

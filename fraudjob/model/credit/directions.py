@@ -16,7 +16,7 @@ from fraudjob.model.training_set import TrainingSet
 from fraudjob.store.records.spec import Feature
 
 Sign = Literal[-1, 0, 1]
-_LEAST_EVIDENCE = 1.64  # standard errors, which chance exceeds one time in twenty each way
+LEAST_EVIDENCE = 1.64  # standard errors, which chance exceeds one time in twenty each way
 _LEAST_EVIDENCE_OF_ORDER, _LEAST_ORDERED_LEVELS, _LONGEST_CODE = 3.0, 4, 3
 _PROBED_ROWS = 2_000
 # Of the features that read an entity's amounts, these also read the row's own, and rise with it.
@@ -45,7 +45,9 @@ def with_directions(
     made = [each for each in found.values() if not each.is_a_column]
     for feature, needed in _needed_signs(table, rows.head(_PROBED_ROWS), made, columns):
         optional = FAMILIES[feature.family].optional
-        if optional and (len(needed) > 1 or -feature.direction in needed):
+        conflicts = len(needed) > 1 or -feature.direction in needed
+        # How common a level is could not be given as a reason.
+        if optional and (conflicts or feature.encoding == "frequency"):
             del found[feature.name]
         elif len(needed) == 1:
             found[feature.name] = feature.replace(direction=needed.pop())
@@ -87,7 +89,7 @@ def _on_its_own(feature: Feature, cells: pl.Series, y: trends.Labels) -> Feature
         return feature.replace(direction=1, order=_order(feature, cells, y))
     if feature.encoding:
         return feature
-    return feature.replace(direction=trends.direction(_numbers(cells), y, _LEAST_EVIDENCE))
+    return feature.replace(direction=trends.direction(_numbers(cells), y, LEAST_EVIDENCE))
 
 
 def _order(feature: Feature, cells: pl.Series, y: trends.Labels) -> Sign:

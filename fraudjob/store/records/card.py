@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
+from fraudjob.store.records.spec import ReasonCode
 
 
 class Figures(Record):
@@ -209,6 +210,7 @@ class ModelCard(Record):
     drivers: list[Driver]
     left_out: list[LeftOut]
     features_tried: list[FamilyTried] = []
+    reason_codes: list[ReasonCode] = []  # in the user's words at the time
     contest: Contest | None = None
     outcome: Literal["first", "promoted", "untested", "waiting", "rejected"] = "first"
     outcome_reason: Masked = ""

@@ -7,6 +7,7 @@ from fraudjob.columns import ID, ColumnType
 from fraudjob.record import Record
 
 Unit = Literal["number", "value", "duration", "weekday", "yes_no", "rate"]
+Side = Literal["high", "low", "level", "blank"]
 
 
 class Feature(Record):
@@ -32,6 +33,7 @@ class Feature(Record):
     # For loans: 1 if the score may only rise with it, -1 if only fall, as the training rows showed.
     direction: Literal[-1, 0, 1] = 0
     order: Literal[-1, 0, 1] = 0  # which way a category's rates run, if its levels are grades
+    group: str = ""  # for loans: features that move together share one, and so share a reason
 
     @property
     def is_a_column(self) -> bool:
@@ -83,6 +85,17 @@ class FirstModel(Record):
     trees: list[str]  # XGBoost's JSON
 
 
+class ReasonCode(Record):
+    """One way in which a feature can count against an applicant."""
+
+    code: str
+    feature: str  # its name
+    group: str
+    side: Side  # a "level" is one whose bad rate is above the average
+    limit: float | None  # that a high value is above, or a low one below
+    words: str  # with "{value}" where the value goes
+
+
 class ModelSpec(Record):
     format: int = 2
     features: list[Feature]
@@ -95,6 +108,7 @@ class ModelSpec(Record):
     bands: dict[str, float]  # the lowest score of each band, highest band first
     importance: list[float] = []  # of each feature; adds up to 1
     first_model: FirstModel | None = None
+    reason_codes: list[ReasonCode] | None = None  # for loans, except in format 1
 
     @property
     def column_importance(self) -> dict[str, float]:
