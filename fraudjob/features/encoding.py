@@ -6,28 +6,36 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fraudjob.features.binning import fit_bins
 from fraudjob.features.kernels import Ints
 from fraudjob.features.trends import in_order
 from fraudjob.metrics.arrays import Floats
-from fraudjob.store.records.spec import Encoding, Feature
+from fraudjob.store.records.spec import BLANK_LEVEL, Encoding, Feature
 
 Matrix = NDArray[np.float32]
 _FOLDS = 5
 _FEW_LEVELS, _ROWS_A_LEVEL = 40, 30
 _LEAST_SLOPE = 0.1  # of the log rate, from the best grade to the worst
-_BLANK = ""  # intake never leaves an empty level, so it can stand for a blank
 
 
 def encode(
     values: pl.DataFrame, features: Sequence[Feature], encodings: Mapping[str, Encoding]
 ) -> Matrix:
-    """Return the feature matrix, with each category replaced by its number in `encodings`."""
+    """Return the feature matrix, with each level or bin replaced by its number in `encodings`."""
 
     def number(name: str) -> pl.Expr:
         if name not in encodings:
             return pl.col(name)
         table = encodings[name]
-        levels = pl.col(name).fill_null(_BLANK)
+        if table.bins:
+            value = pl.col(name).fill_nan(None)
+            slot = sum((value >= pl.lit(edge, pl.Float32) for edge in table.edges), value * 0)
+            numbers = dict(enumerate(table.bins))
+            blank = table.levels[BLANK_LEVEL]
+            return slot.cast(pl.Int32).replace_strict(
+                numbers, default=blank, return_dtype=pl.Float32
+            )
+        levels = pl.col(name).fill_null(BLANK_LEVEL)
         return levels.replace_strict(table.levels, default=table.unseen, return_dtype=pl.Float32)
 
     matrix: Matrix = values.select(number(each.name) for each in features).to_numpy(order="fortran")
@@ -55,9 +63,12 @@ def fit_encode(
     prior = float(y.mean())
     encodings, columns = {}, []
     for feature in features:
-        if not feature.encoding:
+        if feature.binned:
+            encodings[feature.name] = fit_bins(feature, values[feature.name], y)
+            columns.append(pl.Series(feature.name, encode(values, [feature], encodings)[:, 0]))
+        if feature.binned or not feature.encoding:
             continue
-        cells = values[feature.name].fill_null(_BLANK)
+        cells = values[feature.name].fill_null(BLANK_LEVEL)
         levels = cells.unique().sort()
         codes = cells.cast(pl.Enum(levels)).to_physical().to_numpy().astype(np.int64)
         count = np.bincount(codes)
@@ -91,7 +102,7 @@ def _along_order(
     A rare grade's own rate is mostly noise, so the rates follow an exponential trend along the
     grades. The trees then choose the steps. A blank keeps its rate.
     """
-    graded = [levels.index(each) for each in in_order(set(levels) - {_BLANK})][::order]
+    graded = [levels.index(each) for each in in_order(set(levels) - {BLANK_LEVEL})][::order]
     rows, rate = count[graded], positives[graded].sum() / max(count[graded].sum(), 1)
     if len(graded) < 2 or not rate:
         return rates

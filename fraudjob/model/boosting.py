@@ -58,7 +58,8 @@ def held_out(block: Sample, features: Sequence[Feature], prepared: Prepared) -> 
 
 def fixed_parameters(features: Sequence[Feature], training: Training) -> Parameters:
     """Return the XGBoost parameters that the settings fix, which the search must not change."""
-    return training.xgboost.model_dump(exclude_none=True) | constraints(features, training)
+    depth = {"max_depth": 1} if training.model == "scorecard" else {}
+    return training.xgboost.model_dump(exclude_none=True) | depth | constraints(features, training)
 
 
 def constraints(features: Sequence[Feature], training: Training) -> Parameters:
@@ -67,7 +68,7 @@ def constraints(features: Sequence[Feature], training: Training) -> Parameters:
     def sign(feature: Feature) -> int:
         plain = feature.is_a_column and not feature.encoding
         stated = training.monotone.get(feature.columns[0], 0) if plain else int(feature.rising)
-        return feature.direction or stated
+        return int(feature.binned) or feature.direction or stated
 
     signs = list(map(sign, features))
     return {"monotone_constraints": f"({','.join(map(str, signs))})"} if any(signs) else {}

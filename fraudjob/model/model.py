@@ -47,6 +47,9 @@ class Model:
 
     def points(self, x: Matrix, scale: Points) -> NDArray[np.int32]:
         """Return each row's points. Score files and reports take them from here alone."""
+        scale = (
+            Points.model_validate(self.spec.scale) if self.spec.scale else scale
+        )  # a scorecard's
         return points(scale, log_odds(self.spec.calibration, self.forest.margin(x)))
 
     def score(self, values: pl.DataFrame) -> Floats:

@@ -17,7 +17,9 @@ from fraudjob.metrics.jit import thread_count, thread_map
 from fraudjob.model.boosting import drop_easy_negatives, fixed_parameters, prepare
 from fraudjob.model.calibration import calibrate, probability, shifted
 from fraudjob.model.choice.choose import choose_features
+from fraudjob.model.credit.points_table import points_table
 from fraudjob.model.credit.reason_codes import with_reason_codes, worded_codes
+from fraudjob.model.credit.scorecard import in_whole_points
 from fraudjob.model.evaluation import evaluate, figures
 from fraudjob.model.imbalance import row_limit
 from fraudjob.model.model import Model
@@ -66,6 +68,9 @@ class Recipe:
             own = {"encodings": prepared.encodings, "calibration": calibration}
             model = Model(self.spec.replace(**own), bytes(booster.save_raw("json")))
             model.forest.check_against(booster, examples[0][:_EXPLAINED_ROWS])
+            if training.model == "scorecard":
+                rows = model.matrix(block.values)
+                model = in_whole_points(model, table.settings.points, rows, block.weight)
             dropped = len(prepared.examples[1]) - len(examples[1])
             return Fitted(model, block, int((block.y == 0).sum()) - dropped)
 
@@ -150,7 +155,7 @@ def train(
     )
     model = _with_importance(fits[-1].model, fits[-1].sample)
     if settings.traits.adverse_action:
-        model = replace(model, spec=with_reason_codes(model, fits[-1].sample))
+        model = replace(model, spec=with_reason_codes(model, fits[-1].sample, schema))
 
     card = ModelCard(
         version=version,
@@ -179,6 +184,7 @@ def train(
         left_out=choice.left_out,
         features_tried=choice.tried,
         reason_codes=worded_codes(model.spec, settings.scores.wording),
+        scorecard=points_table(model, fits[-1].sample),
     )
     policy = TrainedPolicy(
         decision=settings.decision.model_dump(),

@@ -182,6 +182,7 @@ class Boosting(Section):
 
 
 class Training(Section):
+    model: Literal["boosted", "scorecard"] = "boosted"
     retrain: Duration | Literal["manual"] | None = None
     promote: Literal["auto", "manual"] | None = None
     window: Duration | None = None
@@ -256,6 +257,10 @@ class Settings(Section):
                 "columns.event_log needs columns.id, labels.positive, and the time column as "
                 "labels.reported"
             )
+        if self.training.model == "scorecard" and not self.traits.adverse_action:
+            raise ValueError('training.model = "scorecard" needs kind = "loans"')
+        if self.training.model == "scorecard" and (self.training.xgboost.max_depth or 1) > 1:
+            raise ValueError("a scorecard's trees have depth 1: remove training.xgboost.max_depth")
         self.decision.check_against(time=self.columns.time, amount=self.columns.amount)
         if len({rule.name for rule in self.rules}) < len(self.rules):
             raise ValueError("two of [[rules]] have the same name; give each its own")

@@ -22,7 +22,10 @@ def _recipe(settings: Settings) -> dict[str, Any]:
         each.model_dump(exclude={"source", "query", "cursor"}, exclude_defaults=True)
         for each in settings.tables
     ]
-    return ({"tables": tables} if tables else {}) | settings.model_dump(
+    more: dict[str, Any] = {"tables": tables} if tables else {}
+    if settings.training.model == "scorecard":  # whose trees are rounded to the scale
+        more["points"] = settings.points.model_dump(include={"base", "odds", "double"})
+    return more | settings.model_dump(
         mode="json",
         include={"kind", "timezone", "columns", "labels", "features", "training"},
         exclude={

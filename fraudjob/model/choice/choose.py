@@ -19,6 +19,7 @@ from fraudjob.model.choice.identifying import entity_attributes, identifying_col
 from fraudjob.model.choice.related_leaks import screen_related
 from fraudjob.model.choice.selection import select
 from fraudjob.model.credit.directions import with_directions
+from fraudjob.model.credit.scorecard import choose_characteristics
 from fraudjob.model.credit.sensitive import sensitive_columns
 from fraudjob.model.first_model import fit_first_model
 from fraudjob.model.split import Split
@@ -102,6 +103,9 @@ def choose_features(
     if settings.traits.adverse_action:
         rows = table.sample(split.before_test, _SCREENED_ROWS)
         candidates = with_directions(table, rows, candidates)
+        if settings.training.model == "scorecard":
+            features, weak = choose_characteristics(table, rows, candidates)
+            return Choice(features, None, left_out + weak, _tried(candidates, features))
 
     few = sum(table.rarer_count(held) for _, held in split.folds) < _LEAST_TO_CHOOSE
     if few:

@@ -60,7 +60,12 @@ def coded_effects(
     )
     position = totals["position"].to_numpy().astype(np.intp)
     stated = in_words(
-        model.spec.features, values, model.unbinned(values), position, 0 * position, {}
+        model.spec.features,
+        _as_spelt(model, values),
+        model.unbinned(values),
+        position,
+        0 * position,
+        {},
     )
     hidden = pl.when(factor=WITHHELD).then(pl.lit(FIXED_WORDS[WITHHELD]))
     totals = totals.select("factor", effect, words=hidden.otherwise(stated["words"]))
@@ -112,7 +117,7 @@ def _cite(model: Model, values: pl.DataFrame, x: Matrix, settings: Settings) -> 
         for code, text, at in zip(names, words, owners, strict=True)
     ]
     position, row = chosen.ravel(), np.tile(np.arange(len(x)), len(REASONS))
-    cells = in_words(phrased, values, numbers[:, owners], position, row, {})
+    cells = in_words(phrased, _as_spelt(model, values), numbers[:, owners], position, row, {})
     return _Cited(
         cells.with_columns(code=pl.Series([*names, None]).gather(position)), effects, groups
     )
@@ -130,6 +135,11 @@ def _holds(
     # A level that was never seen stands at the average.
     riskier = encoded > np.float32(model.spec.encodings[code.feature].unseen)
     return np.asarray(riskier & (cells.is_null().to_numpy() == (code.side == "blank")))
+
+
+def _as_spelt(model: Model, values: pl.DataFrame) -> pl.DataFrame:
+    spellings = model.spec.spellings.items()
+    return values.with_columns(values[name].replace(each) for name, each in spellings if each)
 
 
 def _share_a_column(features: Sequence[Feature]) -> NDArray[np.bool_]:

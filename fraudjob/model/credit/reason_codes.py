@@ -12,14 +12,14 @@ from fraudjob.model.credit.sensitive import sensitive_trait
 from fraudjob.model.model import Model
 from fraudjob.model.training_set import Sample
 from fraudjob.privacy import mask
+from fraudjob.store.records.schema import Schema
 from fraudjob.store.records.spec import Feature, ModelSpec, ReasonCode, Side
 
-_TOGETHER = 0.7  # the rank correlation from which two features share a reason
 _CORRELATED_ROWS, _LEAST_ROWS = 10_000, 30
 _OF_A_DATE: dict[Side, tuple[str, str]] = {"high": ("old", "long ago"), "low": ("recent", "recent")}
 
 
-def with_reason_codes(model: Model, sample: Sample) -> ModelSpec:
+def with_reason_codes(model: Model, sample: Sample, schema: Schema) -> ModelSpec:
     """Return the model's spec with its features' groups and its codes, from its training rows."""
     step = -(-len(sample.y) // _CORRELATED_ROWS)
     features = _with_groups(model.spec.features, model.unbinned(sample.values[::step]))
@@ -29,7 +29,9 @@ def with_reason_codes(model: Model, sample: Sample) -> ModelSpec:
         if not is_withheld(each)
         for side, limit in _adverse_sides(each, x, sample)
     ]
-    return model.spec.replace(features=features, reason_codes=codes)
+    named = [each.name for each in features if each.is_a_column and each.encoding]
+    spellings = {name: schema[name].spellings for name in named}
+    return model.spec.replace(features=features, reason_codes=codes, spellings=spellings)
 
 
 def is_withheld(feature: Feature, protected: Collection[str] = ()) -> bool:
@@ -109,13 +111,9 @@ def _code(feature: Feature, side: Side, limit: float | None) -> ReasonCode:
 def _with_groups(features: Sequence[Feature], x: np.ndarray) -> list[Feature]:
     """Put features that move together, or are of one factor, in a group named after its first."""
     from scipy.sparse.csgraph import connected_components
-    from scipy.stats import rankdata
 
-    ranks, blank = rankdata(x, axis=0, nan_policy="omit") / len(x), np.isnan(x).astype(np.float64)
-    # "Months since a default" is blank just when "defaults" is 0.
-    linked = (_correlations(ranks, ranks) >= _TOGETHER) | (_correlations(blank, ranks) >= _TOGETHER)
     factors = np.array([_subject(each) for each in features])
-    linked |= factors[:, None] == factors
+    linked = trends.move_together(x) | (factors[:, None] == factors)
     withheld = np.array([is_withheld(each) for each in features])
     linked &= withheld[:, None] == withheld
     labels = connected_components(linked, directed=False)[1].tolist()
@@ -127,14 +125,3 @@ def _subject(feature: Feature) -> str:
     """Return a feature's factor. A ratio is filed under one of its columns, but says more."""
     compares = len(feature.columns) > 1 and feature.factor in feature.columns
     return feature.title if compares else feature.factor
-
-
-def _correlations(a: Floats, b: Floats) -> Floats:
-    """Return the absolute correlation of each pair of columns, on the rows where both are filled."""
-    in_a, in_b = (1.0 * ~np.isnan(each) for each in (a, b))
-    a, b = np.nan_to_num(a), np.nan_to_num(b)
-    rows, sum_a, sum_b = in_a.T @ in_b, a.T @ in_b, in_a.T @ b
-    spread_a, spread_b = rows * ((a**2).T @ in_b) - sum_a**2, rows * (in_a.T @ b**2) - sum_b**2
-    usable = (rows >= _LEAST_ROWS) & (np.minimum(spread_a, spread_b) > 1e-9 * rows**2)
-    scale = np.sqrt(np.where(usable, spread_a * spread_b, np.inf))
-    return np.asarray(np.abs(rows * (a.T @ b) - sum_a * sum_b) / scale)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
+from fraudjob.store.records.scorecard import Scorecard
 from fraudjob.store.records.spec import ReasonCode
 
 
@@ -170,7 +171,7 @@ class Driver(Record):
 
 class LeftOut(Record):
     column: Masked
-    kind: Literal["leak", "empty", "constant", "identifier", "time", "setting", "sensitive"]
+    kind: Literal["leak", "empty", "constant", "identifier", "time", "setting", "sensitive", "weak"]
     reason: Masked
 
 
@@ -211,6 +212,7 @@ class ModelCard(Record):
     left_out: list[LeftOut]
     features_tried: list[FamilyTried] = []
     reason_codes: list[ReasonCode] = []  # in the user's words at the time
+    scorecard: Scorecard | None = None
     contest: Contest | None = None
     outcome: Literal["first", "promoted", "untested", "waiting", "rejected"] = "first"
     outcome_reason: Masked = ""

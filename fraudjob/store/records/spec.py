@@ -8,6 +8,7 @@ from fraudjob.record import Record
 
 Unit = Literal["number", "value", "duration", "weekday", "yes_no", "rate"]
 Side = Literal["high", "low", "level", "blank"]
+BLANK_LEVEL = ""  # intake never leaves an empty level, so it can stand for a blank
 
 
 class Feature(Record):
@@ -34,6 +35,7 @@ class Feature(Record):
     direction: Literal[-1, 0, 1] = 0
     order: Literal[-1, 0, 1] = 0  # which way a category's rates run, if its levels are grades
     group: str = ""  # for loans: features that move together share one, and so share a reason
+    binned: bool = False  # in a scorecard, whose trees read the weight of evidence of its bin
 
     @property
     def is_a_column(self) -> bool:
@@ -58,10 +60,12 @@ class FeatureSettings(Record):
 
 
 class Encoding(Record):
-    """The number that stands for each level of a category."""
+    """The number that stands for each level of a category, or each bin of a scorecard's number."""
 
-    levels: dict[str, float]
+    levels: dict[str, float]  # of a number, only BLANK_LEVEL
     unseen: float
+    edges: list[float] = []  # each is the least value of a bin, from the second bin on
+    bins: list[float] = []
 
 
 class Calibration(Record):
@@ -109,6 +113,8 @@ class ModelSpec(Record):
     importance: list[float] = []  # of each feature; adds up to 1
     first_model: FirstModel | None = None
     reason_codes: list[ReasonCode] | None = None  # for loans, except in format 1
+    spellings: dict[str, dict[str, str]] = {}  # for those reasons: the levels as files write them
+    scale: dict[str, float] = {}  # of a scorecard: the [points] that its trees are rounded to
 
     @property
     def column_importance(self) -> dict[str, float]:
