@@ -1,6 +1,6 @@
 """Hold the rows that can be trained on, and draw samples of them with their features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -105,8 +105,10 @@ class TrainingSet:
         history: History | None,
         settings: Settings,
         tables: Tables | None = None,
+        rewritten: Mapping[str, str] | None = None,
     ) -> None:
         self.tables = tables or {}
+        self.rewritten = rewritten  # for the leak guard: the columns that change between exports
         roles = settings.columns
         weight = pl.col(roles.weight).fill_null(1.0) if roles.weight else pl.lit(1.0)
         self.rows = (

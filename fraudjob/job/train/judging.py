@@ -13,6 +13,7 @@ from fraudjob.job.dataset import Dataset
 from fraudjob.job.report.audit import libraries
 from fraudjob.job.train.training_rows import training_set
 from fraudjob.model import promotion
+from fraudjob.model.choice.leaks import trust_line
 from fraudjob.model.training import Trained
 from fraudjob.model.training_set import TrainingSet
 from fraudjob.privacy import mask
@@ -88,13 +89,14 @@ def _card_findings(data: Dataset, card: ModelCard) -> Iterator[Finding]:
     if leaks := [each for each in card.left_out if each.kind == "leak"]:
         named = " ".join(f'"{each.column}": {each.reason}.' for each in leaks[:3])
         rest = ", ".join(f'"{each.column}"' for each in leaks[3:40])
+        trusted = data.settings.columns.trust
         yield Finding(
             level="info" if told.issuperset(each.column for each in leaks) else "attention",
             kind="leak",
             column=leaks[0].column if len(leaks) == 1 else None,
             message=f"The leak guard left out {plural(len(leaks), 'column')}. "
-            f"{named}{rest and ' Also: '}{rest}{rest and '.'} List a column in columns.trust only "
-            "if it is known when a row is scored.",
+            f"{named}{rest and ' Also: '}{rest}{rest and '.'} Only if a column is known when a "
+            f"row is scored, keep it under [columns] with: {trust_line(leaks[0].column, trusted)}",
         )
     if data.settings.labels.horizon and not data.settings.labels.reported:
         message = (

@@ -1,5 +1,7 @@
 """The stored rows as training sees them."""
 
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 
@@ -9,8 +11,10 @@ from fraudjob.job.dataset import Dataset
 from fraudjob.job.entity_history import whole_history
 from fraudjob.model.training_set import TrainingSet
 from fraudjob.store.records.spec import FeatureSettings
+from fraudjob.times import STAMP
 
 _WAITING_ROWS = 20_000
+_SEEN_LATE, _OFTEN, _LEAST_CHANGED = timedelta(days=45), 0.05, 20
 
 
 def training_set(data: Dataset, frozen: FeatureSettings | None = None) -> TrainingSet:
@@ -22,7 +26,30 @@ def training_set(data: Dataset, frozen: FeatureSettings | None = None) -> Traini
         unscored = [file.place.order for file in data.store.files.pending()]
         rows = rows.filter(~pl.col(ORDER).is_in(unscored))
     settings = data.settings.replace(timezone=frozen.timezone)
-    return TrainingSet(rows, data.widen, history, settings, data.tables)
+    return TrainingSet(rows, data.widen, history, settings, data.tables, _rewritten(data, rows))
+
+
+def _rewritten(data: Dataset, rows: pl.DataFrame) -> dict[str, str]:
+    """Return the columns that later exports change, each with the reason to distrust it.
+
+    A row's first version stands, so this matters only if rows were already old when first seen.
+    """
+    files = data.store.files.history("events")
+    found = {}
+    for file in (each for each in files if each.contents.repeated):
+        arrival = data.store.arrivals[file.number]
+        for name, changed in arrival.changed.items():
+            if changed >= max(_OFTEN * arrival.repeated, _LEAST_CHANGED):
+                found[name] = (
+                    f"a later export changed it on {changed / arrival.repeated:.0%} of the known "
+                    "rows, so the history does not hold it as it was at the start"
+                )
+    if not (found and data.settings.columns.time):
+        return found
+    ends = {file.place.order: file.contents.end for file in files}
+    exported = pl.col(ORDER).replace_strict(ends, default=None, return_dtype=STAMP)
+    late = rows.drop_nulls(LABEL).select((exported - pl.col(TIME) > _SEEN_LATE).mean()).item()
+    return found if (late or 0) > _OFTEN else {}
 
 
 def waiting_rows(data: Dataset) -> pl.DataFrame:

@@ -50,7 +50,8 @@ def choose_features(
     offered = offered_columns(types, settings)
     known = table.fetch(table.sample(split.before_test, _SCREENED_ROWS), offered)
     waiting = table.fetch(waiting, offered).drop(LABEL)
-    left_out = leaks.find_leaks(pl.concat([known, waiting], how="diagonal"), schema, settings)
+    screened = pl.concat([known, waiting], how="diagonal")
+    left_out = leaks.find_leaks(screened, schema, settings, rewritten=table.rewritten)
     # What identifies is no feature by itself, but features can be made of it.
     barred = {each.column for each in left_out if each.kind != "identifier"}
     exempt = {*(each.column for each in left_out), *roles.trust, roles.amount}

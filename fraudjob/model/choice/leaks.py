@@ -1,6 +1,7 @@
 """Find the columns that must not be features, each with its reason: the leak guard."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
 
 import numpy as np
@@ -13,6 +14,8 @@ from fraudjob.features.family import Available, Rows
 from fraudjob.features.own_columns import offered_columns
 from fraudjob.features.registry import compute, propose
 from fraudjob.model.choice.joint_leaks import drop_joint_leaks
+from fraudjob.model.choice.payment_leaks import drop_payment_records, too_certain
+from fraudjob.model.choice.quick_fit import QuickFits
 from fraudjob.settings import Settings
 from fraudjob.store.records.card import LeftOut
 from fraudjob.store.records.schema import Schema
@@ -23,18 +26,28 @@ _PREDICTIVE_KS = 0.4  # between the classes
 _SHIFTED_KS = 0.5  # between the history and the waiting rows
 LATER_SHARE = 0.02
 _LEAST_EXPECTED = 10  # filled cells among the waiting rows, before finding none means anything
+_BEFORE_A_PAYMENT = timedelta(days=25)
 
 
-def find_leaks(rows: pl.DataFrame, schema: Schema, settings: Settings) -> list[LeftOut]:
+def find_leaks(
+    rows: pl.DataFrame,
+    schema: Schema,
+    settings: Settings,
+    *,
+    rewritten: Mapping[str, str] | None = None,
+    dated: Collection[str] = (),
+) -> list[LeftOut]:
     """Return the columns to leave out: leaks, and those that are empty, constant, ids or time.
 
     `rows` has LABEL, which is null on the rows that wait to be scored, and perhaps WEIGHT.
+    `rewritten` has the columns that change between exports, each with its reason. Those in `dated`
+    sum up rows from before the event, so their shape is not held against them.
     """
     types = {name: field.type for name, field in schema.items() if name in rows.columns}
     known, waiting = rows.filter(pl.col(LABEL).is_not_null()), rows.filter(pl.col(LABEL).is_null())
     if WEIGHT not in rows.columns:
         known = known.with_columns(pl.lit(1.0).alias(WEIGHT))
-    left = {each.column: each for each in _unusable(known, types, settings)}
+    left = {each.column: each for each in _unusable(known, waiting, types, settings)}
     # What a transaction or loan is worth is known from its start, however telling it is.
     trusted = {*settings.columns.trust, settings.columns.amount}
 
@@ -49,12 +62,20 @@ def find_leaks(rows: pl.DataFrame, schema: Schema, settings: Settings) -> list[L
     for feature in remaining():
         column = feature.columns[0]
         reason = _dated_after_event(rows, feature) or _empty_on_new_rows(known, waiting, column)
+        if settings.traits.by_vintage and not reason:
+            reason = (rewritten or {}).get(column) or _empty_on_new_loans(known, waiting, column)
         mark_leak(column, reason)
     y, features = known[LABEL].to_numpy(), remaining()
     if not features or np.bincount(y, minlength=2).min() < _LEAST_PURE_ROWS:
         return list(left.values())
 
     x, _ = fit_encode(compute(Rows(known, None, settings.timezone), features), features, y, 0)
+    names = [each.columns[0] for each in features]
+    amounts = [
+        at
+        for at, name in enumerate(names)
+        if settings.traits.by_vintage and types[name] == "number" and name not in {*trusted, *dated}
+    ]
     for at, feature in enumerate(features):
         column = feature.columns[0]
         if not feature.encoding and column not in trusted and _grows_with_time(x[:, at], known):
@@ -62,29 +83,42 @@ def find_leaks(rows: pl.DataFrame, schema: Schema, settings: Settings) -> list[L
             left[column] = LeftOut(column=column, kind="time", reason=reason)
         else:
             ks = _single_column_ks(x[:, at], y)
+            if at in amounts:
+                mark_leak(column, too_certain(x[:, at], y))
             if settings.traits.by_vintage and ks > _PREDICTIVE_KS:
                 mark_leak(column, _differs_on_new_rows(known[column], waiting[column]))
             mark_leak(column, _set_only_on_positives(known, column))
             if ks > settings.traits.leak_ks_alone:
                 mark_leak(column, f"alone it gives the label away (KS {ks:.2f})")
-    names = [each.columns[0] for each in features]
-    kept = [at for at, name in enumerate(names) if name not in left]
+    fits, kept = QuickFits(x, y), [at for at, name in enumerate(names) if name not in left]
     removable = [at for at in kept if names[at] not in trusted]
-    for at, reason in drop_joint_leaks(x, y, kept, removable, settings.traits):
+    for at, reason in drop_joint_leaks(fits, kept, removable, settings.traits):
+        mark_leak(names[at], reason)
+        kept.remove(at)
+    for at, reason in drop_payment_records(fits, kept, amounts):
         mark_leak(names[at], reason)
     return list(left.values())
 
 
+def trust_line(column: str, trusted: Sequence[str]) -> str:
+    """Return the line of fraudjob.toml that keeps a column, beside those already trusted."""
+    return f"trust = {json.dumps([*trusted, column], ensure_ascii=False)}"
+
+
 def _unusable(
-    known: pl.DataFrame, types: Mapping[str, ColumnType], settings: Settings
+    known: pl.DataFrame, waiting: pl.DataFrame, types: Mapping[str, ColumnType], settings: Settings
 ) -> Iterator[LeftOut]:
     for name in offered_columns(types, settings):
+        later = " in the rows learnt from, though later rows have"
         if known[name].null_count() == known.height:
-            yield LeftOut(column=name, kind="empty", reason="it has no values")
+            reason = "it has no values" + f"{later} some" * bool(waiting[name].count())
+            yield LeftOut(column=name, kind="empty", reason=reason)
         elif types[name] == "text":
             yield LeftOut(column=name, kind="identifier", reason="it is an identifier or free text")
         elif known[name].n_unique() == 1:
-            yield LeftOut(column=name, kind="constant", reason="it has only one value")
+            varies = (waiting[name] != known[name][0]).any()
+            reason = "it has only one value" + f"{later} others" * varies
+            yield LeftOut(column=name, kind="constant", reason=reason)
         elif types[name] == "date" and not settings.columns.time:
             reason = "it is a date, and without columns.time there is no event to give it an age"
             yield LeftOut(column=name, kind="time", reason=reason)
@@ -121,7 +155,20 @@ def _often_empty_for_a_day(history: pl.DataFrame, filled: pl.Series) -> bool:
     return (telling.select((pl.col("filled") == 0).mean()).item() or 0) > 0.25
 
 
-def _empty_on_new_rows(history: pl.DataFrame, new: pl.DataFrame, column: str) -> str | None:
+def _empty_on_new_loans(history: pl.DataFrame, new: pl.DataFrame, column: str) -> str | None:
+    """Return a reason if a column is filled in history, but not on loans with no payment due yet.
+
+    Most of a live book's waiting loans are months old, and have their payments and fees already.
+    """
+    if TIME not in new.columns:
+        return None
+    newest = new.filter(pl.col(TIME) > pl.max(TIME) - _BEFORE_A_PAYMENT)
+    return _empty_on_new_rows(history, newest, column, "newest loans")
+
+
+def _empty_on_new_rows(
+    history: pl.DataFrame, new: pl.DataFrame, column: str, called: str = "rows waiting to be scored"
+) -> str | None:
     """Return a reason if a column is filled in history, but hardly ever on new rows."""
     known, waiting = history[column], new[column]
     if not len(waiting):
@@ -136,7 +183,7 @@ def _empty_on_new_rows(history: pl.DataFrame, new: pl.DataFrame, column: str) ->
                 continue
             return (
                 f"it is filled on {share:.1%} of the history, but on {found:,} of the "
-                f"{len(waiting):,} rows waiting to be scored"
+                f"{len(waiting):,} {called}"
             )
     return None
 

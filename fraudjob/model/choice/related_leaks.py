@@ -78,5 +78,11 @@ def _faults(
             if share > LATER_SHARE:
                 reason = f"{share:.0%} of its dates are later than the event"
                 found[name] = LeftOut(column=name, kind="leak", reason=reason)
-    found |= {each.column: each for each in find_leaks(frame.drop(*found), schema, own)}
+    dated = [
+        name
+        for name, each in named.items()
+        if each.family == "table" and table_of(table.tables, each.columns[0]).time
+    ]
+    faults = find_leaks(frame.drop(*found), schema, own, dated=dated)
+    found |= {each.column: each for each in faults}
     return {named[name].name: fault for name, fault in found.items()}
