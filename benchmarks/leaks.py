@@ -10,12 +10,12 @@ from statistics import NormalDist
 
 import numpy as np
 import polars as pl
-from public_data import APPLICATION, POST_OUTCOME, lending_club
 
 from fraudjob import intake
 from fraudjob.columns import LABEL
 from fraudjob.model.choice.leaks import find_leaks
 from fraudjob.settings import Settings
+from public_data import APPLICATION, POST_OUTCOME, lending_club
 
 LOANS = {"time": "issue_d", "amount": "loan_amnt"}
 

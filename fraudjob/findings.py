@@ -33,7 +33,7 @@ FindingKind = Literal[
     "unmatched_labels", "open_vintages", "unknown_labels",
     # Drift, alerts and results
     "drift", "more_drift", "score_drift", "unseen", "after_gap", "alert_surge", "alert_drop",
-    "too_many_alerts", "decay", "missed", "more_positives", "adverse_impact",
+    "too_many_alerts", "decay", "missed", "more_positives", "adverse_impact", "unlike_booked",
     # Training
     "no_model", "no_new_labels", "cannot_train", "promoted", "not_promoted", "alert_rate", "leak",
     "undated_horizon", "short_history", "deep_profile",

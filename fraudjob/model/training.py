@@ -81,6 +81,8 @@ class Trained:
     card: ModelCard
     policy: TrainedPolicy
     test_scores: pl.DataFrame  # the test block's rows, with the tested model's SCORE
+    train_block: Sample  # what the tested model was fitted on
+    test_block: Sample
 
 
 def train(
@@ -181,7 +183,7 @@ def train(
         validation=to_curve(validated, (each.value for each in found.values())),
     )
     test_scores = test.rows.select(ROW, LABEL, WEIGHT, pl.Series(SCORE, score))
-    return Trained(model, tested, recipe, card, policy, test_scores)
+    return Trained(model, tested, recipe, card, policy, test_scores, fitted, test)
 
 
 def _entity_precision(table: TrainingSet, test: Sample, score: Floats) -> list[EntityPrecision]:

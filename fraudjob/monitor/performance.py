@@ -11,6 +11,7 @@ from fraudjob.findings import Finding
 from fraudjob.levels import WITHOUT_ENTITIES, LevelNamer
 from fraudjob.metrics.proportions import Z95
 from fraudjob.model.evaluation import calibration_rows
+from fraudjob.monitor.protected import NOT_ELDERLY
 from fraudjob.monitor.ranges import count_range, scatter
 from fraudjob.monitor.results import (
     LEAST_POSITIVES,
@@ -25,7 +26,8 @@ from fraudjob.monitor.results import (
 from fraudjob.record import Span
 from fraudjob.settings import Settings
 from fraudjob.store.records.card import CalibrationRow, Figures, ModelCard
-from fraudjob.summary.monitor import GroupRate, Performance
+from fraudjob.store.records.pack import GroupRate
+from fraudjob.summary.monitor import Performance
 from fraudjob.terms import WORDS
 from fraudjob.times import local_time
 from fraudjob.wording import exact_period, percent, rough
@@ -219,18 +221,22 @@ def protected_rates(
     return {column: group_rates(frame, column, namer) for column in columns}
 
 
-def check_impact(protected: dict[str, list[GroupRate]]) -> Iterator[Finding]:
-    """Report the most flagged group of each protected column if it fails the four-fifths rule."""
+def check_impact(
+    protected: dict[str, list[GroupRate]], version: int | None = None
+) -> Iterator[Finding]:
+    """Report the most flagged group of each protected column if it fails the four-fifths rule.
+
+    With `version`, the rates are those that this new model would give.
+    """
     for column, groups in protected.items():
-        for group in sorted(groups, key=lambda group: -group.flag_rate.low)[:1]:
+        shielded = (group for group in groups if group.name != NOT_ELDERLY)
+        for group in sorted(shielded, key=lambda group: -group.flag_rate.low)[:1]:
             rate, ratio = group.flag_rate, group.impact_ratio
-            if ratio is None or ratio >= FOUR_FIFTHS:
+            if ratio is None or group.impact is None or group.impact.high >= FOUR_FIFTHS:
                 continue
-            # The ratio must stay under four fifths at the favourable end of the group's interval.
-            if ratio and ratio * (1 - rate.low) / (1 - rate.value) >= FOUR_FIFTHS:
-                continue
+            rows = f"Under v{version}, rows" if version else "Rows"
             message = (
-                f'Rows with "{column}" {group.name} pass {rough(ratio)} times as often as those '
+                f'{rows} with "{column}" {group.name} pass {rough(ratio)} times as often as those '
                 f"of the best-treated group ({percent(rate.value)} are flagged), where "
                 f"{FOUR_FIFTHS} is the usual floor. Have the features reviewed for proxies."
             )

@@ -13,19 +13,21 @@ from fraudjob.levels import WITHOUT_ENTITIES, LevelNamer
 from fraudjob.metrics import freeze_bins, wilson
 from fraudjob.model.evaluation import figures
 from fraudjob.model.training_set import scored_rows
+from fraudjob.monitor.protected import age_groups, impact_ratio
 from fraudjob.monitor.reference import BLANK, OTHER, as_levels, range_names
 from fraudjob.policy.incumbent import against_incumbent
 from fraudjob.privacy import LEAST_ROWS_TO_NAME
 from fraudjob.record import Estimate, Span
 from fraudjob.settings import Settings
 from fraudjob.store.records.card import HeadToHead
-from fraudjob.summary.monitor import Expectation, GroupRate, Results
+from fraudjob.store.records.pack import GroupRate
+from fraudjob.summary.monitor import Expectation, Results
 from fraudjob.summary.policy import Money
 from fraudjob.times import local_time
 
 LEAST_POSITIVES = 30  # for figures that are worth a headline
 _MOST_GROUPS = 12
-_GROUP = "__group"
+_GROUP, _AGE = "__group", "__age"
 
 
 def matured(frame: pl.DataFrame) -> pl.DataFrame:
@@ -196,19 +198,28 @@ def grouped(
     }
 
 
+def protected_groups(rows: pl.DataFrame, column: str, namer: LevelNamer) -> dict[str, pl.DataFrame]:
+    """Split rows as `grouped` does, but an age or a birth date at the age that the law names."""
+    ages = age_groups(rows, column)
+    if ages is None:
+        return grouped(rows, column, namer)
+    return grouped(rows.with_columns(ages.alias(_AGE)), _AGE)
+
+
 def group_rates(frame: pl.DataFrame, column: str, namer: LevelNamer) -> list[GroupRate]:
     """Return each group's flag rate and impact ratio. Rows need not be mature."""
-    groups = grouped(frame, column, namer)
+    groups = protected_groups(frame, column, namer)
     rates = {name: _share(part[FLAG], _weights(part)) for name, part in groups.items()}
     # The best group is chosen by its interval, so that a small, lucky group is not picked.
     known = [rate for name, rate in rates.items() if rate and name not in (BLANK, OTHER)]
-    best = 1 - min(known, key=lambda rate: rate.high).value if known else 0
+    best = min(known, key=lambda rate: rate.high, default=None)
     return [
         GroupRate(
             name=name,
             rows=groups[name].height,
             flag_rate=rate,
-            impact_ratio=(1 - rate.value) / best if best else None,
+            impact_ratio=(1 - rate.value) / (1 - best.value) if best and best.value < 1 else None,
+            impact=impact_ratio(rate, best) if best and rate is not best else None,
         )
         for name, rate in rates.items()
         if rate

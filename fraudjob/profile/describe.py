@@ -94,7 +94,7 @@ def _by_class(
     """Return the negatives' and positives' filled values, and their information value and AUC."""
     negatives, positives = values[classes == NEGATIVE], values[classes == POSITIVE]
     edges = freeze_bins(ordered)
-    found = _information(bin_counts(negatives, edges), bin_counts(positives, edges))
+    found = information(bin_counts(negatives, edges), bin_counts(positives, edges))
     if len(ordered) < len(values):
         negatives, positives = negatives[~np.isnan(negatives)], positives[~np.isnan(positives)]
     labels = np.repeat(np.array([0, 1], np.int8), [len(negatives), len(positives)])
@@ -102,7 +102,7 @@ def _by_class(
     return negatives, positives, found | {"roc_auc": None if area is None else round(area, 4)}
 
 
-def _information(negatives: Floats, positives: Floats) -> dict[str, Any]:
+def information(negatives: Floats, positives: Floats) -> dict[str, Any]:
     """Return the information value, which is the PSI between the classes, and its strength."""
     if not negatives.sum() or not positives.sum():
         return {}
@@ -165,7 +165,7 @@ def _category(cells: pl.Series, classes: Classes, names: dict[str, str]) -> dict
         np.array([*weighed[side], *(pool[side] for pool in pools)], np.float64)
         for side in ("negatives", "positives")
     )
-    return found | _information(negatives, positives)
+    return found | information(negatives, positives)
 
 
 def _rest(whole: pl.DataFrame, part: pl.DataFrame) -> dict[str, int]:

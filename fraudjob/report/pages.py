@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from email.message import EmailMessage
 from typing import Any, NamedTuple
 
-from fraudjob.privacy import mask, mask_secrets
+from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask, mask_secrets
 from fraudjob.report.curve_charts import chosen_cut, decision_charts, score_format
 from fraudjob.report.headline import data_date, overview, title
 from fraudjob.report.links import drift_anchors, drift_charts, run_anchors
@@ -18,7 +18,7 @@ from fraudjob.store.records.card import Evaluation, ModelCard
 from fraudjob.store.records.runs import RunEntry
 from fraudjob.summary.evaluation import FileEvaluation
 from fraudjob.summary.monitor import FileDrift
-from fraudjob.summary.run import Summary
+from fraudjob.summary.run import SignedCard, Summary
 from fraudjob.terms import WORDS, Words
 
 
@@ -86,20 +86,19 @@ def render_index(
     )
 
 
-def render_card(
-    card: ModelCard, name: str, kind: str, *, by_hand: bool = False, index: str | None = None
-) -> str:
-    """Return the HTML model card of one version.
-
-    `by_hand` says that a person has since promoted it, and `index` is the link to the list of runs.
-    """
+def render_card(card: ModelCard, name: str, kind: str, index: str | None = None) -> str:
+    """Return the HTML model card of one version. `index` is the link to the list of runs."""
+    card = SignedCard(**dict(card))
+    promoted = card.standing == "champion" or bool(card.sign_offs)
     return render(
         "report/card.html",
         card=card,
         name=mask(name),
         timeline=timeline(card),
-        by_hand=by_hand,
+        by_hand=promoted and card.outcome in ("rejected", "waiting"),
         index=index,
+        lending=WORDS[kind].approves,
+        LEAST_ROWS=LEAST_ROWS_TO_NAME,
         **_decision(card.test, WORDS[kind]),
     )
 

@@ -246,6 +246,7 @@ class Cluster(Section):
 
 class Settings(Section):
     name: Annotated[str, Field(pattern=r"^[^\r\n]+$")] = "fraudjob"
+    purpose: str = ""
     kind: KindName = "cards"
     timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
     source: Source = Source()

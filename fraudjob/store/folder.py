@@ -95,6 +95,10 @@ class StateFolder:
         """Return the path of the scores of a model's test block."""
         return self.model(version) / "test-scores.parquet"
 
+    def applicant_scores(self, version: int) -> Path:
+        """Return the path of a model's scores of the applicants on whom its fairness is tested."""
+        return self.model(version) / "applicant-scores.parquet"
+
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """Yield a temporary folder that is as private as the rows that it will hold."""

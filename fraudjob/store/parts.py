@@ -209,6 +209,17 @@ def read_test_scores(folder: StateFolder, version: int) -> pl.DataFrame | None:
     return _read(path) if (path := folder.test_scores(version)).exists() else None
 
 
+def write_applicant_scores(folder: StateFolder, version: int, rows: pl.DataFrame) -> None:
+    """Keep ROW, WEIGHT and SCORE of the latest applicants, as a new model scored them."""
+    with replacing(folder.applicant_scores(version)) as partial:
+        rows.write_parquet(partial)
+
+
+def read_applicant_scores(folder: StateFolder, version: int) -> pl.DataFrame | None:
+    """Read those scores, which only a loan model with groups to compare has."""
+    return _read(path) if (path := folder.applicant_scores(version)).exists() else None
+
+
 def sweep(folder: StateFolder, kept: Iterable[FileRecord]) -> None:
     """Remove the parts of all other files: discarded, replaced, or left by a kill."""
     wanted = {file.contents.folder for file in kept}

@@ -6,6 +6,7 @@ from typing import Literal
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
 from fraudjob.store.records.card import CalibrationRow, Figures, HeadToHead
+from fraudjob.store.records.pack import GroupRate
 from fraudjob.summary.policy import Money, RuleResults
 
 
@@ -55,13 +56,6 @@ class Results(Record):
     value_caught: Estimate | None
     money: Money | None = None
     weighted: bool = False  # the counts are of rows, and all else goes by their weights
-
-
-class GroupRate(Record):
-    name: Masked
-    rows: int
-    flag_rate: Estimate
-    impact_ratio: float | None  # share not flagged, against the best-treated group's
 
 
 class Expectation(Record):

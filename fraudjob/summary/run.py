@@ -8,6 +8,7 @@ from fraudjob.kinds import KindName
 from fraudjob.record import Record
 from fraudjob.store.records.brief import Brief
 from fraudjob.store.records.card import HeadToHead, ModelCard
+from fraudjob.store.records.policy import LogEntry
 from fraudjob.store.records.runs import LabelCoverage, RunEntry
 from fraudjob.summary.monitor import Health, Results
 from fraudjob.summary.policy import RuleResults, Shadow
@@ -46,6 +47,7 @@ class Queue(Record):
     reasons: dict[str, int] = {}  # how often each factor came first, commonest first
     by_rules: int = 0  # of the flagged rows; the model flagged the rest
     blocked: int = 0  # of those
+    unlike_booked: int = 0  # of the scored rows: applicants unlike any booked loan
     capped: int = 0  # cases that the cap cut, and that are not among the flagged
 
 
@@ -55,6 +57,14 @@ class ReportedCard(ModelCard):
     trained: bool = False  # in this run
     waiting: int | None = None  # the version that awaits sign-off in its place
     rolled_back: int | None = None  # the version that a person replaced with it
+
+
+class SignedCard(ModelCard):
+    """A model's card as it stands today, which out/models/ holds as a page and as JSON."""
+
+    purpose: Masked = ""
+    standing: Literal["champion", "waiting", "idle"] | None = None  # unknown to the page in state/
+    sign_offs: list[LogEntry] = []  # each promotion of this version, and of its successor
 
 
 class Summary(Record):

@@ -1,6 +1,7 @@
 """A person's decisions: which model scores, and what becomes of a file."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from fraudjob.errors import UsageError
@@ -15,13 +16,16 @@ from fraudjob.store.records.files import FileRecord, FileState
 def promote(job_dir: Path, version: int | str, by: str | None = None, reason: str = "") -> str:
     """Make any stored version the champion, which signs it off or rolls back to it."""
     from fraudjob.job.dataset import Dataset  # `release` and `discard` need not load polars
+    from fraudjob.job.pack.pages import write_cards
 
     with open_job(job_dir) as (store, settings):
         number, before = version_number(store, version), store.champion.get()
-        Dataset(store, settings).usable_model(number)
+        (data := Dataset(store, settings)).usable_model(number)
         with store.transaction():
             make_champion(store, number, by, reason)
         rolled_back = store.rolled_back.get()
+        with suppress(OSError):  # the promotion stands, and the next run writes them
+            write_cards(data)
     instead = f" in place of v{before}" if before not in (None, number) else ""
     said = f"v{number} is the champion{instead}, and scores from the next run on."
     if rolled_back:

@@ -4,6 +4,7 @@ import polars as pl
 
 from fraudjob.columns import TIME
 from fraudjob.job.dataset import Dataset
+from fraudjob.job.pack.fairness import with_impact
 from fraudjob.model.training_set import scored_rows
 from fraudjob.policy.curve import charted_curve, from_curve
 from fraudjob.policy.cutoff import Cutoffs, trade_off
@@ -30,7 +31,7 @@ def card_in_force(data: Dataset, version: int) -> ModelCard:
     if as_trained and not (settings.columns.incumbent or compared):
         return offered.card
     card = with_test_figures(offered, parts.read_test_scores(data.store.folder, version), data)
-    return card.replace(**offered.in_force(settings.decision)._asdict())
+    return with_impact(card.replace(**offered.in_force(settings.decision)._asdict()), data)
 
 
 def with_test_figures(offered: Cutoffs, scores: pl.DataFrame | None, data: Dataset) -> ModelCard:

@@ -62,6 +62,7 @@ def write_queue(run: Run, data: Dataset, files: Sequence[FileRecord]) -> Queue:
         reasons=dict(reasons.most_common(10)),
         by_rules=sheet.filter(pl.col("rule") != CAP).height if "rule" in sheet else 0,
         blocked=sum(scoring.blocked for scoring in scorings),
+        unlike_booked=sum(scoring.unlike_booked for scoring in scorings),
         capped=sum(scoring.capped for scoring in scorings),
     )
 

@@ -6,10 +6,11 @@ from fraudjob.disk import replacing, replacing_privately, write_whole
 from fraudjob.job.admin.log import THE_JOB, record
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset
+from fraudjob.job.pack.pages import write_cards
 from fraudjob.job.profile.step import TrainingProfile
 from fraudjob.job.report.summarise import bare_summary, files_to_report, lasting_cause, summarise
 from fraudjob.report.headline import data_date, headline
-from fraudjob.report.pages import render_card, render_index, render_run
+from fraudjob.report.pages import render_index, render_run
 from fraudjob.settings import Settings
 from fraudjob.store import lifecycle
 from fraudjob.store.ledger import Store
@@ -100,18 +101,7 @@ def write_index(store: Store, settings: Settings) -> None:
     """Write out/index.html, the list of runs, and the model cards that it links to."""
     out = store.folder.job_dir / "out"
     entries = [each.entry for each in store.runs.latest(_RUNS_LISTED) if each.entry]
-    used = {store.champion.get(), *(entry.model for entry in entries)}
-    cards = {n: f"models/v{n}.html" for n in range(1, store.cards.last_number() + 1)}
-    for version, link in cards.items():
-        # The page in state/ is never rewritten, so only this copy can tell of a later promotion.
-        if version == store.champion.get() or not (out / link).exists():
-            card = store.cards[version]
-            by_hand = card.outcome in ("rejected", "waiting") and version in used
-            if by_hand or not (out / link).exists():
-                page = render_card(
-                    card, settings.name, settings.kind, by_hand=by_hand, index="../index.html"
-                )
-                write_whole(out / link, page)
+    cards = write_cards(Dataset(store, settings))
     pages = [*out.glob("backtest-*/report.html"), *out.glob("compare-*/report.html")]
     studies = sorted((page.parent.name for page in pages), reverse=True)
     write_whole(out / "index.html", render_index(settings.name, entries, cards, studies))

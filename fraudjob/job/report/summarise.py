@@ -10,6 +10,7 @@ from fraudjob.job.policy.in_force import card_in_force
 from fraudjob.job.report.audit import libraries, shown_settings
 from fraudjob.job.report.queue import write_queue
 from fraudjob.job.train.due import next_retrain
+from fraudjob.monitor.booked import check_unlike
 from fraudjob.policy.incumbent import order_findings
 from fraudjob.settings import Settings
 from fraudjob.store import lifecycle
@@ -90,6 +91,7 @@ def summarise(run: Run, data: Dataset, health: Health, shadow: Shadow | None) ->
         model = model.replace(waiting=data.waiting(), rolled_back=store.rolled_back.get())
         findings += order_findings(model.test.incumbent, "columns.incumbent_order")
     scorings = [each for file in files for each in file.outputs.scorings if not each.reported]
+    findings += check_unlike(scorings)
     return bare_summary(run, data, findings).replace(
         files=[account_of(f, settings).replace(profile=store.briefs.get(f.number)) for f in files],
         queue=write_queue(run, data, files) if scorings else None,

@@ -19,13 +19,15 @@ from fraudjob.job.policy.in_force import cutoffs
 from fraudjob.job.policy.rulebook import Rulebook
 from fraudjob.model.model import Model
 from fraudjob.model.reasons import FACTOR, REASONS, reasons
+from fraudjob.monitor.booked import UNLIKE, unlike_booked
 from fraudjob.policy.decision import Policy, band, decide, decision_word, expected_loss
 from fraudjob.policy.rules import first_match, matches
 from fraudjob.settings import Settings
 from fraudjob.store import parts
 from fraudjob.store.records.spec import ModelSpec
 
-ADDED = ["decision", "rule"]  # these follow the columns that score files and queues first had
+# These follow the columns that score files and queues first had.
+ADDED = ["decision", "rule", UNLIKE]
 _OURS = {"score", "flag", "band", "expected_loss", "model", "source_row", "source_file"}
 _OURS |= {*REASONS, *ADDED}
 
@@ -101,6 +103,9 @@ class Scorer:
             decision=decision_word(self.policy.kind, decided),
             rule=decided[RULE],
         )
+        if self.settings.traits.by_vintage:
+            spec = self.model.spec
+            sheet = sheet.with_columns(unlike_booked(spec.booked, made.values, spec.features))
         return ScoredRows(sheet, made, explained[FACTOR])
 
     def _reasons(self, values: pl.DataFrame, x: Matrix, flagged: np.ndarray) -> pl.DataFrame:

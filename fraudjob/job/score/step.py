@@ -33,6 +33,7 @@ from fraudjob.job.score.cap import rows_over_cap
 from fraudjob.job.score.scorer import Scorer, copied_columns, monitored, scorer_for
 from fraudjob.levels import LevelNamer
 from fraudjob.monitor.anomaly import anomaly_rank
+from fraudjob.monitor.booked import UNLIKE
 from fraudjob.monitor.reference import count, merge_counts
 from fraudjob.parallel import ParallelMap
 from fraudjob.privacy import mask
@@ -56,6 +57,7 @@ class _Part(NamedTuple):
     matches: Counter[str]  # rows by each rule that matched them
     deciders: Counter[str]  # rows by the rule that decided them, or by CAP
     blocked: int
+    unlike_booked: int
 
 
 class _Work(NamedTuple):
@@ -152,6 +154,7 @@ def _score_file(
             for rule in scorer.policy.rules
         },
         blocked=sum(part.blocked for part in done),
+        unlike_booked=sum(part.unlike_booked for part in done),
         capped=deciders[CAP],
         shadow=work.shadow and work.shadow.version,
     )
@@ -188,6 +191,7 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
         Counter({each.name: int(each.sum()) for each in made.matched}),
         Counter(dict(ruled[RULE].value_counts().iter_rows())),
         ruled.filter(FLAG, ~pl.col(REVIEWED), pl.col(RULE) != CAP).height,
+        sheet[UNLIKE].count() if UNLIKE in sheet else 0,
     )
 
 

@@ -10,6 +10,7 @@ from fraudjob.job.admin.actions import make_champion
 from fraudjob.job.admin.log import THE_JOB, record
 from fraudjob.job.context import Run, wall_clock
 from fraudjob.job.dataset import Dataset
+from fraudjob.job.pack.step import assemble, with_booked_loans
 from fraudjob.job.policy.in_force import with_test_figures
 from fraudjob.job.train.card_facts import with_job_facts
 from fraudjob.job.train.drift_reference import drift_reference, recent_rows
@@ -102,6 +103,7 @@ def retrain(run: Run, data: Dataset, why: str, parallel_map: ParallelMap) -> Non
         trained = promotion.with_promised_alert_rate(trained, recent, values)
     card = with_job_facts(judge(data, rows, trained, rate_objection), trained.model.spec, data)
     card = with_test_figures(Cutoffs(card, trained.policy), trained.test_scores, data)
+    card, trained = assemble(card, trained, rows, data), with_booked_loans(data, rows, trained)
     outcome = announcement(card, why)
     reference = drift_reference(trained, rows, recent, values, data.namer)
     page = render_card(card, settings.name, settings.kind)

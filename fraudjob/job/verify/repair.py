@@ -155,7 +155,8 @@ def _repair_model(
     store: Store, settings: Settings, version: int, damaged: set[str]
 ) -> Iterator[str]:
     card, test_scores = store.folder.card(version), store.folder.test_scores(version)
-    if not damaged <= {card.name, test_scores.name}:
+    applicants = store.folder.applicant_scores(version)
+    if not damaged <= {card.name, test_scores.name, applicants.name}:
         store.retired_models.set(store.retired_models.get() | {version: "its files are damaged"})
         successor = " The next run trains its successor." * (version == store.champion.get())
         yield f"Model v{version} cannot be rebuilt, and is retired.{successor}"
@@ -167,4 +168,7 @@ def _repair_model(
     if test_scores.name in damaged:
         test_scores.unlink(missing_ok=True)
         yield f"The test scores of v{version} are lost. Its card keeps their figures."
+    if applicants.name in damaged:
+        applicants.unlink(missing_ok=True)
+        yield f"v{version}'s scores of the applicants are lost. Its impact ratios stay as trained."
     store.seals.add(store.folder.model(version))

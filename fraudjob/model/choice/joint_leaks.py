@@ -43,13 +43,15 @@ def drop_joint_leaks(
         found.append((worst, reason))
         used.remove(worst)
         now = without[worst]
-    # A bureau score may have gone only because it was in the company of leaks.
-    for at, reason in found[::-1] if kind.abnormal_ks else ():
-        strong = not is_sparse(fits.x[:, at]) and auc_alone(fits.x[:, at], fits.y) > _STANDS_ALONE
-        if strong and fits.on(sorted([*used, at])).ks <= (kind.abnormal_ks or 0):
-            used.append(at)
-            found.remove((at, reason))
     return found
+
+
+def stands_alone(fits: QuickFits, columns: Sequence[int], at: int, kind: JobKind) -> bool:
+    """Return whether a dropped column is strong by itself, and leaves `columns` looking normal."""
+    if not kind.abnormal_ks or is_sparse(fits.x[:, at]):
+        return False
+    strong = auc_alone(fits.x[:, at], fits.y) > _STANDS_ALONE
+    return strong and fits.on([*columns, at]).ks <= kind.abnormal_ks
 
 
 def _looks_like_a_leak(fits: QuickFits, at: int, loss: float) -> bool:

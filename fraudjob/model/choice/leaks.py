@@ -13,7 +13,8 @@ from fraudjob.features.encoding import Matrix, fit_encode
 from fraudjob.features.family import Available, Rows
 from fraudjob.features.own_columns import offered_columns
 from fraudjob.features.registry import compute, propose
-from fraudjob.model.choice.joint_leaks import drop_joint_leaks
+from fraudjob.kinds import JobKind
+from fraudjob.model.choice.joint_leaks import drop_joint_leaks, stands_alone
 from fraudjob.model.choice.payment_leaks import drop_payment_records, too_certain
 from fraudjob.model.choice.quick_fit import QuickFits
 from fraudjob.settings import Settings
@@ -90,14 +91,28 @@ def find_leaks(
             mark_leak(column, _set_only_on_positives(known, column))
             if ks > settings.traits.leak_ks_alone:
                 mark_leak(column, f"alone it gives the label away (KS {ks:.2f})")
-    fits, kept = QuickFits(x, y), [at for at, name in enumerate(names) if name not in left]
+    kept = [at for at, name in enumerate(names) if name not in left]
     removable = [at for at in kept if names[at] not in trusted]
-    for at, reason in drop_joint_leaks(fits, kept, removable, settings.traits):
-        mark_leak(names[at], reason)
-        kept.remove(at)
-    for at, reason in drop_payment_records(fits, kept, amounts):
+    together = _leaks_together(QuickFits(x, y), kept, removable, amounts, settings.traits)
+    for at, reason in together.items():
         mark_leak(names[at], reason)
     return list(left.values())
+
+
+def _leaks_together(
+    fits: QuickFits, kept: list[int], removable: list[int], amounts: list[int], kind: JobKind
+) -> dict[int, str]:
+    """Return the columns that leak only beside others, by their positions, with the reasons."""
+    joint = dict(drop_joint_leaks(fits, kept, removable, kind))
+    rest = [at for at in kept if at not in joint]
+    found = joint | dict(drop_payment_records(fits, rest, amounts))
+    # A bureau score may have gone only because it was in the company of leaks.
+    for at in joint:
+        rest = [each for each in kept if each not in found]
+        strong = stands_alone(fits, rest, at, kind)
+        if strong and not any(drop_payment_records(fits, [*rest, at], [at])):
+            del found[at]
+    return found
 
 
 def trust_line(column: str, trusted: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
+from fraudjob.store.records.pack import Characteristic, ColumnFate, Fairness
 
 
 class Figures(Record):
@@ -212,6 +213,11 @@ class ModelCard(Record):
     outcome: Literal["first", "promoted", "untested", "waiting", "rejected"] = "first"
     outcome_reason: Masked = ""
     findings: list[Finding] = []
+    columns: list[ColumnFate] = []  # all that are not in `left_out`
+    characteristics: list[Characteristic] = []  # of a loan model, by falling information value
+    fairness: Fairness | None = None
+    limits: list[Masked] = []
+    pack: dict[str, str] = {}  # the SHA-256 of each file in out/models/v<n>/
     files: list[str] = []  # SHA-256 of each file that was stored by then
     libraries: dict[str, str] = {}
     trained_at: datetime | None = None  # by the wall clock, in the job's zone

@@ -63,6 +63,7 @@ class Scoring(Record):
     reasons: dict[str, int] = {}
     rules: dict[str, RuleCount] = {}  # by name
     blocked: int = 0  # of the flagged rows, by a rule
+    unlike_booked: int = 0  # applicants unlike any booked loan
     capped: int = 0  # cases that the cap cut
     shadow: int | None = None  # the waiting model that also scored the rows
     reported: bool = False

@@ -75,11 +75,29 @@ class FirstModel(Record):
     trees: list[str]  # XGBoost's JSON
 
 
+class BookedValues(Record):
+    """What one feature was on the booked loans."""
+
+    blank: bool  # ever
+    range: tuple[float, float] | None = None  # of a number, with some room
+    levels: list[str] | None = None  # of a category that seldom has a new one
+
+
+class Booked(Record):
+    """What the booked loans look like, feature by feature and together."""
+
+    values: dict[str, BookedValues]
+    quantiles: dict[str, list[float]] = {}  # by which numbers become normal scores
+    inverse: list[list[float]] = []  # of those scores' covariance
+    limit: float = 0.0  # of the squared Mahalanobis distance
+
+
 class ModelSpec(Record):
     format: int = 2
     features: list[Feature]
     settings: FeatureSettings
     types: dict[str, ColumnType]  # of its source columns
+    booked: Booked | None = None  # for loans
     table_types: dict[str, ColumnType] = {}  # of those that are related tables'
     encodings: dict[str, Encoding]
     calibration: Calibration

@@ -1,0 +1,1 @@
+"""What a model of loans has beyond a model of cards: directions, reason codes and scorecards."""
