@@ -27,7 +27,7 @@ def describe_booked(values: pl.DataFrame, features: Sequence[Feature]) -> Booked
 
     if values.height < _LEAST_ROWS:
         return None
-    found, quantiles = {}, {}
+    found, quantiles = {}, dict[str, list[float]]()
     for feature in (each for each in features if FAMILIES[each.family].watched):
         cells = values[feature.name]
         known = BookedValues(blank=cells.has_nulls())
@@ -71,7 +71,7 @@ def _normal_scores(booked: Booked, values: pl.DataFrame) -> Floats:
         knots, which = np.unique(quantiles, return_inverse=True)
         scores = np.bincount(which, _NORMAL_SCORES) / np.bincount(which)
         columns.append(np.interp(values[name].cast(pl.Float64).to_numpy(), knots, scores))
-    return np.nan_to_num(np.column_stack(columns))
+    return np.asarray(np.nan_to_num(np.column_stack(columns)))
 
 
 def unlike_booked(

@@ -6,19 +6,20 @@ import numpy as np
 import polars as pl
 
 from fraudjob import metrics
-from fraudjob.features.encoding import encode
+from fraudjob.features.encoding import encode, fit_encode
 from fraudjob.features.registry import FAMILIES
 from fraudjob.levels import LevelNamer
 from fraudjob.metrics.arrays import Floats, Integers
 from fraudjob.model.training import Trained
 from fraudjob.model.training_set import Sample
-from fraudjob.monitor.reference import BLANK, OTHER, as_levels, range_names
+from fraudjob.monitor.reference import BLANK, as_levels, range_names
 from fraudjob.privacy import LEAST_ROWS_TO_NAME
 from fraudjob.profile.describe import information
 from fraudjob.store.records.pack import Bin, Characteristic
 from fraudjob.store.records.spec import Feature
 
-_MOST_BINS, _POSITIVES_A_BIN, _MOST_LEVELS = 8, 50, 15
+_MOST_BINS, _POSITIVES_A_BIN, _MOST_LEVELS = 8, 30, 15
+_REST = "all other levels"
 _SHIFTED_PSI, _BY_CHANCE = 0.25, 0.01
 
 
@@ -33,7 +34,7 @@ class Binned(NamedTuple):
 def bin_features(trained: Trained, namer: LevelNamer) -> list[Binned]:
     """Bin every feature on the training block: a number by quantiles, a category by level."""
     blocks = trained.train_block, trained.test_block
-    bins = int(np.clip(blocks[0].y.sum() // _POSITIVES_A_BIN, 3, _MOST_BINS))
+    bins = int(np.clip(blocks[0].y.sum() // _POSITIVES_A_BIN, 4, _MOST_BINS))
     found = []
     for feature in trained.tested.spec.features:
         cells = [block.values[feature.name] for block in blocks]
@@ -45,14 +46,13 @@ def bin_features(trained: Trained, namer: LevelNamer) -> list[Binned]:
                 .to_numpy()
                 for each in cells
             ]
-            found.append(Binned(feature.title, [*levels.values(), OTHER, BLANK], slots))
+            found.append(Binned(feature.title, [*levels.values(), _REST, BLANK], slots))
             continue
         title = feature.title
         if feature.encoding:  # its levels are too many or too personal to list
-            from_levels = (
-                encode(b.values, [feature], trained.tested.spec.encodings) for b in blocks
-            )
-            cells = [pl.Series(each[:, 0]) for each in from_levels]
+            # A training row's rate comes from other rows, or a zip code would look all-knowing.
+            own, tables = fit_encode(blocks[0].values, [feature], blocks[0].y, 0)
+            cells = [pl.Series(x[:, 0]) for x in (own, encode(blocks[1].values, [feature], tables))]
             title += ", by its levels' " + (
                 "rates" if feature.encoding == "label_rate" else "sizes"
             )
@@ -88,12 +88,13 @@ def _edges(values: Floats, bins: int) -> Floats:
 
 def characteristic(binned: Binned, trained: Trained) -> Characteristic:
     """Count a feature's bins. As in any PSI, half a row is added to each class of each bin."""
-    (good, bad), (test_good, test_bad) = (
-        [np.bincount(slots, block.weight * (block.y == y), len(binned.names)) for y in (0, 1)]
-        for slots, block in zip(
-            binned.slots, (trained.train_block, trained.test_block), strict=True
-        )
-    )
+
+    def count(slots: Integers, block: Sample, label: int) -> Floats:
+        weight = block.weight * (block.y == label)
+        return np.asarray(np.bincount(slots, weight, len(binned.names)), float)
+
+    good, bad = (count(binned.slots[0], trained.train_block, label) for label in (0, 1))
+    test_good, test_bad = (count(binned.slots[1], trained.test_block, label) for label in (0, 1))
     rows, test_rows = good + bad, test_good + test_bad
     shares = [(each + 0.5) / (each + 0.5)[rows > 0].sum() for each in (good, bad)]
     woe, psi = np.log(shares[0] / shares[1]) * (rows > 0), metrics.psi(rows, test_rows)
@@ -110,5 +111,10 @@ def characteristic(binned: Binned, trained: Trained) -> Characteristic:
     ]
     shifted = psi >= _SHIFTED_PSI and metrics.psi_p_value(rows, test_rows) < _BY_CHANCE
     return Characteristic(
-        name=binned.title, bins=bins, psi=psi, shifted=shifted, **information(good, bad)
+        name=binned.title,
+        bins=bins,
+        psi=psi,
+        shifted=shifted,
+        test_information_value=metrics.psi(test_good, test_bad),
+        **information(good, bad),
     )

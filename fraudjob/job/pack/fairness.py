@@ -88,7 +88,10 @@ def find_proxy(
         random = np.random.default_rng(0)
         sides = [np.setdiff1d(everyone, members[name]), members[name]]
         sides = [random.permutation(each)[: _PROXY_ROWS // 2] for each in sides]
-        own, y = x[np.concatenate(sides)], np.repeat(np.int8([0, 1]), [*map(len, sides)])
+        own, y = (
+            x[np.concatenate(sides)],
+            np.repeat(np.arange(2, dtype=np.int8), [*map(len, sides)]),
+        )
         margin, gain = np.zeros(len(y)), np.zeros(len(titles))
         for fold in range(_FOLDS):
             held = np.arange(len(y)) % _FOLDS == fold

@@ -29,10 +29,11 @@ def column_fates(card: ModelCard, spec: ModelSpec, data: Dataset) -> Iterator[Co
     names = [*data.types, *given_role, *(n for table in data.tables.values() for n in table.types)]
     for file in data.store.files.history("events")[-1:]:
         names += [n for n in data.store.arrivals[file.number].header if not find_name(n, names)]
-    left_out, shares = [each.column for each in card.left_out], {}
+    left_out, shares = [each.column for each in card.left_out], dict[str, float]()
     for feature, share in zip(spec.features, spec.importance, strict=True):
         shares |= {name: shares.get(name, 0.0) + share for name in feature.columns}
-    for name in dict.fromkeys(names):
+    importance = spec.column_importance
+    for name in sorted(dict.fromkeys(names), key=lambda name: -importance.get(name, 0)):
         if find_name(mask(name), left_out):
             continue
         if name in shares and (name == roles.amount or name not in jobs):

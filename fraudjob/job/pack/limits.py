@@ -13,6 +13,7 @@ from fraudjob.terms import WORDS
 from fraudjob.wording import exact_period, interval, percent, plural, quoted
 
 _FEW_POSITIVES, _LEANS_ON, _PROXY_AUC = 200, 0.4, 0.7
+_OVERFIT, _BY_CHANCE = 0.1, 0.05  # of the AUC; a probability, for all score groups together
 
 
 def limits(card: ModelCard, data: Dataset) -> list[str]:
@@ -37,10 +38,23 @@ def _of_the_test(card: ModelCard, data: Dataset) -> Iterator[str]:
             f"The test block has only {plural(test.positives, words.positive)}, so its figures are "
             f"loose: the ROC AUC may be anywhere from {interval(auc)}."
         )
+    own, later = card.train.roc_auc or 0, test.intervals.get("roc_auc")
+    if later and own - later.high > _OVERFIT:
+        yield (
+            f"It ranks its own training rows far better than the test rows: ROC AUC {own:.3f} "
+            f"against {later.value:.3f}. Expect the second."
+        )
+    groups = test.calibration
+    for group in (g for g in groups if (g.p_value or 0) < _BY_CHANCE / len(groups)):
+        yield (
+            f"Scores of {group.name} understate the {words.rate}: {percent(group.mean_score)} "
+            f"against {percent(group.rate.value)} observed."
+        )
     if card.refitted:
         yield (
-            "The model in use was fitted again with the test rows included. The figures are those "
-            "of the same recipe before that; only live results test the stored trees."
+            f"The figures are those of a fit on {card.train_span.rows:,} rows. The stored model is "
+            f"the same recipe fitted again on {card.fitted.rows:,}, test rows included, so only "
+            "live results test it."
         )
 
 

@@ -53,6 +53,7 @@ def assemble(card: ModelCard, trained: Trained, table: TrainingSet, data: Datase
     adverse = check_impact(card.fairness.groups, card.version) if card.fairness else ()
     return card.replace(
         findings=[*card.findings, *adverse],
+        stored_rows=data.labelled().rows.height,
         columns=list(column_fates(card, trained.model.spec, data)),
         limits=limits(card, data),
         pack=write_files(data, trained, binned, applicants),

@@ -213,6 +213,7 @@ class ModelCard(Record):
     outcome: Literal["first", "promoted", "untested", "waiting", "rejected"] = "first"
     outcome_reason: Masked = ""
     findings: list[Finding] = []
+    stored_rows: int = 0  # in the job by then, mature or not
     columns: list[ColumnFate] = []  # all that are not in `left_out`
     characteristics: list[Characteristic] = []  # of a loan model, by falling information value
     fairness: Fairness | None = None

@@ -30,6 +30,7 @@ class Characteristic(Record):
     bins: list[Bin]
     information_value: float
     strength: str  # "none" where chance could give as much
+    test_information_value: float  # on the test block, in the same bins
     psi: float  # of the test block against the training block
     shifted: bool  # by a large PSI that chance cannot explain
 
