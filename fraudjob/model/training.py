@@ -17,6 +17,7 @@ from fraudjob.metrics.jit import thread_count, thread_map
 from fraudjob.model.boosting import drop_easy_negatives, fixed_parameters, prepare
 from fraudjob.model.calibration import calibrate, probability, shifted
 from fraudjob.model.choice.choose import choose_features
+from fraudjob.model.credit.reason_codes import with_reason_codes, worded_codes
 from fraudjob.model.evaluation import evaluate, figures
 from fraudjob.model.imbalance import row_limit
 from fraudjob.model.model import Model
@@ -150,6 +151,8 @@ def train(
         entity_precision=_entity_precision(table, test, score)
     )
     model = _with_importance(fits[-1].model, fits[-1].sample)
+    if settings.traits.adverse_action:
+        model = replace(model, spec=with_reason_codes(model, fits[-1].sample))
 
     card = ModelCard(
         version=version,
@@ -177,6 +180,7 @@ def train(
         drivers=_drivers(model.spec),
         left_out=choice.left_out,
         features_tried=choice.tried,
+        reason_codes=worded_codes(model.spec, settings.scores.wording),
     )
     policy = TrainedPolicy(
         decision=settings.decision.model_dump(),
@@ -220,4 +224,12 @@ def _with_importance(model: Model, block: Sample) -> Model:
 
 def _drivers(spec: ModelSpec) -> list[Driver]:
     ranked = sorted(zip(spec.importance, spec.features, strict=True), key=lambda pair: -pair[0])
-    return [Driver(name=each.title, column=each.columns[0], share=share) for share, each in ranked]
+    return [
+        Driver(
+            name=each.title,
+            column=each.columns[0],
+            share=share,
+            direction=each.order if each.encoding else each.direction,
+        )
+        for share, each in ranked
+    ]

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
 from fraudjob.store.records.pack import Characteristic, ColumnFate, Fairness
+from fraudjob.store.records.spec import ReasonCode
 
 
 class Figures(Record):
@@ -165,11 +166,12 @@ class Driver(Record):
     name: Masked  # in plain words
     column: Masked
     share: float  # of the mean absolute contribution to the score
+    direction: int = 0  # 1 if the score may only rise with it, -1 if only fall
 
 
 class LeftOut(Record):
     column: Masked
-    kind: Literal["leak", "empty", "constant", "identifier", "time", "setting"]
+    kind: Literal["leak", "empty", "constant", "identifier", "time", "setting", "sensitive"]
     reason: Masked
 
 
@@ -209,6 +211,7 @@ class ModelCard(Record):
     drivers: list[Driver]
     left_out: list[LeftOut]
     features_tried: list[FamilyTried] = []
+    reason_codes: list[ReasonCode] = []  # in the user's words at the time
     contest: Contest | None = None
     outcome: Literal["first", "promoted", "untested", "waiting", "rejected"] = "first"
     outcome_reason: Masked = ""
