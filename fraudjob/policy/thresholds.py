@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from fraudjob.metrics import Ranking, ranking
 from fraudjob.metrics.arrays import Floats
+from fraudjob.policy.profit import Loans, break_even, margin_at_cutoff
 from fraudjob.settings import Decision
 from fraudjob.store.records.card import Cut
+from fraudjob.wording import percent
 
 _TOP_SHARES, _LEAST_TOP_ROWS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05), 10
 
@@ -29,6 +31,11 @@ class Scored:
     def total(self) -> float:
         """The weight of all the rows."""
         return len(self.y) if self.weight is None else float(self.weight.sum())
+
+    @property
+    def base_rate(self) -> float:
+        """The share of that weight which is positive."""
+        return float(np.average(self.y, weights=self.weight))
 
     @cached_property
     def ranked(self) -> Ranking:
@@ -55,7 +62,7 @@ class Threshold:
 
 
 def thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold]:
-    """Return a threshold for each rule that the rows allow. Both classes must be present."""
+    """Return a threshold for each rule but profit that the rows allow. They need both classes."""
     levels, caught, false = scored.ranked.curve
     flagged = caught + false
     lowest = partial(_lowest, levels)
@@ -88,6 +95,22 @@ def volume_thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold
         within = flagged <= round((1 - decision.approval) * flagged[-1], 6)
         found["approval"] = Threshold(_lowest(levels, within), f"{decision.approval * 100:g}%")
     return found
+
+
+def profit_threshold(
+    decision: Decision, bad_rate: float, loans: Loans | None
+) -> dict[str, Threshold]:
+    """Return the profit rule's threshold, if there is a margin. One in SQL needs priced `loans`."""
+    margin = decision.margin
+    if isinstance(margin, str):
+        margin = margin_at_cutoff(loans, decision) if loans else None
+    if margin is None:
+        return {}
+    return {
+        "profit": Threshold(
+            break_even(decision, margin, bad_rate), f"a margin of {percent(margin)}"
+        )
+    }
 
 
 def _lowest(levels: Floats, allowed: NDArray[np.bool_]) -> float:

@@ -14,6 +14,8 @@ from fraudjob.columns import (
     LABEL,
     LINE,
     MODEL,
+    POINTS,
+    RATING,
     REVIEWED,
     ROW,
     RULE,
@@ -58,6 +60,7 @@ class _Part(NamedTuple):
     deciders: Counter[str]  # rows by the rule that decided them, or by CAP
     blocked: int
     unlike_booked: int
+    referred: int  # by the band to refer
 
 
 class _Work(NamedTuple):
@@ -155,6 +158,8 @@ def _score_file(
         },
         blocked=sum(part.blocked for part in done),
         unlike_booked=sum(part.unlike_booked for part in done),
+        referred=sum(part.referred for part in done),
+        rated=settings.traits.rated,
         capped=deciders[CAP],
         shadow=work.shadow and work.shadow.version,
     )
@@ -174,7 +179,11 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
     sheet, made, factors = scorer.score(rows, work.over_cap)
     decided, flag = made.decided, made.decided[FLAG]
     issued = [made.score.alias(SCORE), flag, sheet["model"].alias(MODEL), rows[ROW]]
-    if scorer.policy.rules or work.over_cap is not None:
+    referred = 0
+    if scorer.settings.traits.rated:
+        issued += [sheet["points"].alias(POINTS), sheet["rating"].alias(RATING)]
+        referred = decided.filter(REVIEWED, pl.col(RULE).is_null()).height
+    if scorer.policy.rules or work.over_cap is not None or referred:
         issued += decided.drop(FLAG).get_columns()
     if work.shadow:
         other = work.shadow.decide(rows)
@@ -196,6 +205,7 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
         Counter(dict(ruled[RULE].value_counts().iter_rows())),
         ruled.filter(FLAG, ~pl.col(REVIEWED), pl.col(RULE) != CAP).height,
         sheet[UNLIKE].count() if UNLIKE in sheet else 0,
+        referred,
     )
 
 

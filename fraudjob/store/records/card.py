@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
+from fraudjob.store.records.lending import Migration, RatingTest, Strategy
 from fraudjob.store.records.pack import Characteristic, ColumnFate, Fairness
 from fraudjob.store.records.spec import ReasonCode
 
@@ -132,6 +133,8 @@ class Evaluation(Figures):
     gains: list[GainsRow] = []
     top_gains: list[Cut] = []  # of flagging the top 0.1% to 5%
     trade_off: list[Cut] = []  # of a range of budgets or approval rates
+    strategy: Strategy | None = None  # these two are for loans
+    ratings: RatingTest | None = None
     incumbent: HeadToHead | None = None
     calibration: list[CalibrationRow] = []
     histogram: ScoreHistogram | None = None
@@ -213,6 +216,7 @@ class ModelCard(Record):
     features_tried: list[FamilyTried] = []
     reason_codes: list[ReasonCode] = []  # in the user's words at the time
     contest: Contest | None = None
+    migration: Migration | None = None  # from the champion's ratings, on the latest loans
     outcome: Literal["first", "promoted", "untested", "waiting", "rejected"] = "first"
     outcome_reason: Masked = ""
     findings: list[Finding] = []

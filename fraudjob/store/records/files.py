@@ -65,6 +65,8 @@ class Scoring(Record):
     blocked: int = 0  # of the flagged rows, by a rule
     unlike_booked: int = 0  # applicants unlike any booked loan
     capped: int = 0  # cases that the cap cut
+    referred: int = 0  # of the flagged rows, by the band to refer
+    rated: bool = False  # its rows have points and a rating
     shadow: int | None = None  # the waiting model that also scored the rows
     reported: bool = False
     published: bool = False
