@@ -33,13 +33,13 @@ FindingKind = Literal[
     "unmatched_labels", "open_vintages", "unknown_labels",
     # Drift, alerts and results
     "drift", "more_drift", "score_drift", "unseen", "after_gap", "alert_surge", "alert_drop",
-    "too_many_alerts", "decay", "missed", "more_positives", "adverse_impact",
+    "too_many_alerts", "decay", "missed", "more_positives", "adverse_impact", "unlike_booked",
     # Training
     "no_model", "no_new_labels", "cannot_train", "promoted", "not_promoted", "alert_rate", "leak",
     "undated_horizon", "short_history", "deep_profile",
     # Policy and sign-off
     "rule_failed", "policy_changed", "rule_surge", "rule_ended", "incumbent_order",
-    "challenger", "awaits_sign_off",
+    "challenger", "awaits_sign_off", "declines_most",
     # Related tables, and features in SQL
     "table_failed", "table_file", "table_refused", "table_missing", "table_unmatched",
     "sql_failed",

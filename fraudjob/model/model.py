@@ -46,10 +46,11 @@ class Model:
         return probability(self.spec.calibration, self.forest.margin(x))
 
     def points(self, x: Matrix, scale: Points) -> NDArray[np.int32]:
-        """Return each row's points. Score files and reports take them from here alone."""
-        scale = (
-            Points.model_validate(self.spec.scale) if self.spec.scale else scale
-        )  # a scorecard's
+        """Return each row's points. Score files and reports take them from here alone.
+
+        A scorecard keeps the scale that its table is in.
+        """
+        scale = Points.model_validate(self.spec.scale) if self.spec.scale else scale
         return points(scale, log_odds(self.spec.calibration, self.forest.margin(x)))
 
     def score(self, values: pl.DataFrame) -> Floats:

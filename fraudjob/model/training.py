@@ -9,6 +9,7 @@ import polars as pl
 
 from fraudjob import metrics
 from fraudjob.columns import LABEL, ROW, SCORE, TIME, WEIGHT
+from fraudjob.errors import CannotTrain
 from fraudjob.features.encoding import encode
 from fraudjob.features.family import feature_settings
 from fraudjob.features.registry import source_columns
@@ -29,7 +30,8 @@ from fraudjob.model.training_set import Positions, Sample, TrainingSet, joined
 from fraudjob.model.xgboost_fit import boost, margins
 from fraudjob.parallel import ParallelMap, local_map
 from fraudjob.policy.curve import to_curve
-from fraudjob.policy.thresholds import bands, cuts, thresholds
+from fraudjob.policy.profit import from_sample, priced, to_sample
+from fraudjob.policy.thresholds import bands, cuts, profit_threshold, thresholds
 from fraudjob.store.records.card import Driver, EntityPrecision, Fold, ModelCard, Trial
 from fraudjob.store.records.policy import TrainedPolicy
 from fraudjob.store.records.schema import Schema
@@ -87,6 +89,8 @@ class Trained:
     card: ModelCard
     policy: TrainedPolicy
     test_scores: pl.DataFrame  # the test block's rows, with the tested model's SCORE
+    train_block: Sample  # what the tested model was fitted on
+    test_block: Sample
 
 
 def train(
@@ -127,6 +131,13 @@ def train(
     if split.kind == "stratified" and validated.days:
         validated = replace(validated, days=validated.days * len(split.train) / len(table.y))
     found, rule = thresholds(validated, settings.decision), settings.decision.rule
+    loans = to_sample(pooled.rows, validated.score) if settings.traits.rated else None
+    if loans and settings.decision.margin:
+        try:
+            prices = priced(from_sample(loans), settings, table.fetch, schema)
+        except ValueError as error:
+            raise CannotTrain(f"decision.margin, on the validation rows: {error}.") from None
+        found |= profit_threshold(settings.decision, validated.base_rate, prices)
     del ready, held, pooled
     sources = source_columns(features)
     spec = ModelSpec(
@@ -189,9 +200,10 @@ def train(
     policy = TrainedPolicy(
         decision=settings.decision.model_dump(),
         validation=to_curve(validated, (each.value for each in found.values())),
+        loans=loans,
     )
     test_scores = test.rows.select(ROW, LABEL, WEIGHT, pl.Series(SCORE, score))
-    return Trained(model, tested, recipe, card, policy, test_scores)
+    return Trained(model, tested, recipe, card, policy, test_scores, fitted, test)
 
 
 def _entity_precision(table: TrainingSet, test: Sample, score: Floats) -> list[EntityPrecision]:
@@ -234,6 +246,7 @@ def _drivers(spec: ModelSpec) -> list[Driver]:
             column=each.columns[0],
             share=share,
             direction=each.order if each.encoding else each.direction,
+            is_category=bool(each.encoding),
         )
         for share, each in ranked
     ]

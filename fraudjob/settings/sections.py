@@ -218,6 +218,7 @@ class Cluster(Section):
 
 class Settings(Section):
     name: Annotated[str, Field(pattern=r"^[^\r\n]+$")] = "fraudjob"
+    purpose: str = ""
     kind: KindName = "cards"
     timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
     source: Source = Source()
@@ -261,7 +262,9 @@ class Settings(Section):
             raise ValueError('training.model = "scorecard" needs kind = "loans"')
         if self.training.model == "scorecard" and (self.training.xgboost.max_depth or 1) > 1:
             raise ValueError("a scorecard's trees have depth 1: remove training.xgboost.max_depth")
-        self.decision.check_against(time=self.columns.time, amount=self.columns.amount)
+        self.decision.check_against(
+            time=self.columns.time, amount=self.columns.amount, rated=self.traits.rated
+        )
         if len({rule.name for rule in self.rules}) < len(self.rules):
             raise ValueError("two of [[rules]] have the same name; give each its own")
         if len({table.name for table in self.tables}) < len(self.tables):

@@ -6,6 +6,8 @@ from typing import Literal
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
 from fraudjob.store.records.card import CalibrationRow, Curves, Figures, HeadToHead
+from fraudjob.store.records.lending import RatingTest
+from fraudjob.store.records.pack import GroupRate
 from fraudjob.summary.policy import Money, RuleResults
 
 
@@ -57,13 +59,6 @@ class Results(Record):
     weighted: bool = False  # the counts are of rows, and all else goes by their weights
 
 
-class GroupRate(Record):
-    name: Masked
-    rows: int
-    flag_rate: Estimate
-    impact_ratio: float | None  # share not flagged, against the best-treated group's
-
-
 class Expectation(Record):
     """An estimate from calibrated scores, for rows whose labels are not in yet."""
 
@@ -94,6 +89,7 @@ class Performance(Record):
     periods: list[Results] = []  # oldest first: weeks for cards, vintages for loans
     segments: dict[str, list[Results]] = {}
     calibration: list[CalibrationRow] = []  # by band
+    ratings: RatingTest | None = None  # of the last year of matured loans
     model: int | None = None  # that scored all of `latest`, if one did
     auc_at_training: float | None = None
     auc_p_value: float | None = None

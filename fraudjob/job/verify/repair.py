@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from fraudjob.columns import ALERT, FLAG, MODEL, REVIEWED, ROW, RULE, SCORE
+from fraudjob.columns import ALERT, FLAG, MODEL, POINTS, RATING, REVIEWED, ROW, RULE, SCORE
 from fraudjob.connectors import sources
 from fraudjob.errors import FraudjobError, explain
 from fraudjob.findings import command_on
@@ -138,6 +138,10 @@ def _repair_scores(store: Store, file: FileRecord, turn: int) -> str:
         issued = issued.hstack(
             sheet.select(pl.col("rule").alias(RULE), alert.alias(ALERT), reviewed.alias(REVIEWED))
         )
+    if scorings[turn].rated and not lost:
+        points = sheet["points"].cast(pl.Int32, strict=False).alias(POINTS)
+        issued = issued.with_columns(points, sheet["rating"].alias(RATING))
+        sheet = sheet.with_columns(points=points)
     before = file.replace(outputs={"scorings": scorings[:turn]})
     parts.clear_unfinished_scores(store.folder, before)
     parts.write_scores(store.folder, before, 0, issued)
@@ -155,7 +159,8 @@ def _repair_model(
     store: Store, settings: Settings, version: int, damaged: set[str]
 ) -> Iterator[str]:
     card, test_scores = store.folder.card(version), store.folder.test_scores(version)
-    if not damaged <= {card.name, test_scores.name}:
+    applicants = store.folder.applicant_scores(version)
+    if not damaged <= {card.name, test_scores.name, applicants.name}:
         store.retired_models.set(store.retired_models.get() | {version: "its files are damaged"})
         successor = " The next run trains its successor." * (version == store.champion.get())
         yield f"Model v{version} cannot be rebuilt, and is retired.{successor}"
@@ -167,4 +172,7 @@ def _repair_model(
     if test_scores.name in damaged:
         test_scores.unlink(missing_ok=True)
         yield f"The test scores of v{version} are lost. Its card keeps their figures."
+    if applicants.name in damaged:
+        applicants.unlink(missing_ok=True)
+        yield f"v{version}'s scores of the applicants are lost. Its impact ratios stay as trained."
     store.seals.add(store.folder.model(version))

@@ -96,7 +96,7 @@ def _cite(model: Model, values: pl.DataFrame, x: Matrix, settings: Settings) -> 
         for code, at in zip(codes, owners, strict=True)
     ]
     names, words = [each.code for each in codes], [each.words for each in codes]
-    for code, at in [*((WITHHELD, at) for at in np.flatnonzero(withheld)), (NONE, 0)]:
+    for code, at in [*((WITHHELD, at) for at, out in enumerate(withheld) if out), (NONE, 0)]:
         names.append(code)
         words.append(wording.get(code) or FIXED_WORDS[code])
         owners.append(at)

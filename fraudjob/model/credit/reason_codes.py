@@ -75,13 +75,14 @@ def _adverse_sides(
             continue
         worse = sign * x[~blank]
         share = 0.5 if feature.direction else 0.75
-        limit = np.quantile(worse, share, weights=sample.weight[~blank], method="inverted_cdf")
+        weight = sample.weight[~blank]
+        limit = float(np.quantile(worse, share, weights=weight, method="inverted_cdf"))
         if feature.direction and worse.min() < limit == worse.max():
             limit = worse[worse < limit].max()  # most applicants have the worst value
         if feature.ordinary:
             limit = max(limit, *(sign * each for each in feature.ordinary))
         if feature.direction or is_riskier(sign * x > limit):
-            yield side, float(sign * limit) + 0.0
+            yield side, float(str(np.float32(sign * limit))) + 0.0  # the digits that a file had
     # A blank often means "never", which is no reason unless such loans did go bad more often.
     if blank.sum() < _LEAST_ROWS or is_riskier(blank):
         yield "blank", None

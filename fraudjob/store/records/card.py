@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
+from fraudjob.store.records.lending import Migration, RatingTest, Strategy
+from fraudjob.store.records.pack import Characteristic, ColumnFate, Fairness
 from fraudjob.store.records.scorecard import Scorecard
 from fraudjob.store.records.spec import ReasonCode
 
@@ -132,6 +134,8 @@ class Evaluation(Figures):
     gains: list[GainsRow] = []
     top_gains: list[Cut] = []  # of flagging the top 0.1% to 5%
     trade_off: list[Cut] = []  # of a range of budgets or approval rates
+    strategy: Strategy | None = None  # these two are for loans
+    ratings: RatingTest | None = None
     incumbent: HeadToHead | None = None
     calibration: list[CalibrationRow] = []
     histogram: ScoreHistogram | None = None
@@ -167,6 +171,7 @@ class Driver(Record):
     column: Masked
     share: float  # of the mean absolute contribution to the score
     direction: int = 0  # 1 if the score may only rise with it, -1 if only fall
+    is_category: bool = False  # which has a direction only if its levels are grades
 
 
 class LeftOut(Record):
@@ -214,9 +219,16 @@ class ModelCard(Record):
     reason_codes: list[ReasonCode] = []  # in the user's words at the time
     scorecard: Scorecard | None = None
     contest: Contest | None = None
+    migration: Migration | None = None  # from the champion's ratings, on the latest loans
     outcome: Literal["first", "promoted", "untested", "waiting", "rejected"] = "first"
     outcome_reason: Masked = ""
     findings: list[Finding] = []
+    stored_rows: int = 0  # in the job by then, mature or not
+    columns: list[ColumnFate] = []  # all that are not in `left_out`
+    characteristics: list[Characteristic] = []  # of a loan model, by falling information value
+    fairness: Fairness | None = None
+    limits: list[Masked] = []
+    pack: dict[str, str] = {}  # the SHA-256 of each file in out/models/v<n>/
     files: list[str] = []  # SHA-256 of each file that was stored by then
     libraries: dict[str, str] = {}
     trained_at: datetime | None = None  # by the wall clock, in the job's zone

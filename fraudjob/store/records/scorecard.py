@@ -23,19 +23,10 @@ class Scorecard(Record):
 
     def rows(self) -> list[dict[str, Any]]:
         """Return the table for a CSV file: the base, then a row for each range and each level."""
-        rows: list[dict[str, Any]] = [
-            {
-                "characteristic": None,
-                "kind": "base",
-                "from": None,
-                "below": None,
-                "level": None,
-                "points": self.base,
-            }
-        ]
-        return rows + [
-            dict(zip(rows[0], (name, one.kind, one.low, one.high, level, one.points), strict=True))
-            for name, bins in self.characteristics.items()
-            for one in bins
-            for level in one.levels or [None]
-        ]
+        cells: list[tuple[object, ...]] = [(None, "base", None, None, None, self.base)]
+        for name, bins in self.characteristics.items():
+            for one in bins:
+                levels = one.levels or (None,)
+                cells += [(name, one.kind, one.low, one.high, each, one.points) for each in levels]
+        names = "characteristic", "kind", "from", "below", "level", "points"
+        return [dict(zip(names, row, strict=True)) for row in cells]

@@ -89,6 +89,23 @@ class FirstModel(Record):
     trees: list[str]  # XGBoost's JSON
 
 
+class BookedValues(Record):
+    """What one feature was on the booked loans."""
+
+    blank: bool  # ever
+    range: tuple[float, float] | None = None  # of a number, with some room
+    levels: list[str] | None = None  # of a category that seldom has a new one
+
+
+class Booked(Record):
+    """What the booked loans look like, feature by feature and together."""
+
+    values: dict[str, BookedValues]
+    quantiles: dict[str, list[float]] = {}  # by which numbers become normal scores
+    inverse: list[list[float]] = []  # of those scores' covariance
+    limit: float = 0.0  # of the squared Mahalanobis distance
+
+
 class ReasonCode(Record):
     """One way in which a feature can count against an applicant."""
 
@@ -105,6 +122,7 @@ class ModelSpec(Record):
     features: list[Feature]
     settings: FeatureSettings
     types: dict[str, ColumnType]  # of its source columns
+    booked: Booked | None = None  # for loans
     table_types: dict[str, ColumnType] = {}  # of those that are related tables'
     encodings: dict[str, Encoding]
     calibration: Calibration
