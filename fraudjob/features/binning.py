@@ -32,7 +32,7 @@ def fit_bins(feature: Feature, cells: pl.Series, y: Labels) -> Encoding:
     x = cells.to_numpy()
     edges = _round_edges(x)
     slots = np.searchsorted(edges.astype(np.float32), x, "right")
-    bad, rows = (1.0 * np.bincount(slots, each, len(edges) + 1) for each in (y, None))
+    bad, rows = (np.bincount(slots, each, len(edges) + 1).astype(float) for each in (y, None))
     step = _LEAST_STEP if feature.direction else _LEAST_STEP_IF_FREE
     starts = _merged(bad, rows, feature.direction, step)
     evidence = _evidence(np.add.reduceat(bad, starts), np.add.reduceat(rows, starts), prior)

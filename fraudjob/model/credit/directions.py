@@ -19,6 +19,7 @@ Sign = Literal[-1, 0, 1]
 LEAST_EVIDENCE = 1.64  # standard errors, which chance exceeds one time in twenty each way
 _LEAST_EVIDENCE_OF_ORDER, _LEAST_ORDERED_LEVELS, _LONGEST_CODE = 3.0, 4, 3
 _PROBED_ROWS = 2_000
+_OBSCURE_FAMILIES = ("category_pairs", "category_amounts")
 # Of the features that read an entity's amounts, these also read the row's own, and rise with it.
 _AGAINST_EARLIER_AMOUNTS = ("to_", "step_")
 
@@ -29,8 +30,10 @@ def with_directions(
     """Return the candidates, each with the direction that these labelled rows show for it.
 
     A column's direction also binds the features that are made from it, so that the whole model is
-    monotone in that column. An optional feature that cannot be bound in that way is dropped.
+    monotone in that column. An optional feature that cannot be bound in that way is dropped, and
+    so is one that no letter could explain.
     """
+    candidates = list(filter(_could_be_a_reason, candidates))
     values, y = table.values(rows, candidates), rows[LABEL].to_numpy()
     found = {each.name: _on_its_own(each, values[each.name], y) for each in candidates}
     signs = _implied_by_ratios(list(found.values()), values, y) | table.settings.training.monotone
@@ -45,13 +48,16 @@ def with_directions(
     made = [each for each in found.values() if not each.is_a_column]
     for feature, needed in _needed_signs(table, rows.head(_PROBED_ROWS), made, columns):
         optional = FAMILIES[feature.family].optional
-        conflicts = len(needed) > 1 or -feature.direction in needed
-        # How common a level is could not be given as a reason.
-        if optional and (conflicts or feature.encoding == "frequency"):
+        if optional and (len(needed) > 1 or -feature.direction in needed):
             del found[feature.name]
         elif len(needed) == 1:
             found[feature.name] = feature.replace(direction=needed.pop())
     return list(found.values())
+
+
+def _could_be_a_reason(feature: Feature) -> bool:
+    obscure = feature.encoding == "frequency" or feature.family in _OBSCURE_FAMILIES
+    return not (obscure and FAMILIES[feature.family].optional)
 
 
 def _implied_by_ratios(

@@ -30,13 +30,12 @@ def choose_characteristics(
     """Return the features of a scorecard, and why each of the other columns is left out.
 
     They are taken by falling information value on these rows, skipping any that moves together with
-    one already taken. Pairs of categories, and other features that no table could print, are not.
+    one already taken. So is a feature whose values no table could print, such as a network.
     """
     features = [
         each.replace(binned=True)
         for each in candidates
-        if each.encoding != "frequency"
-        and not (each.typical or each.scores or each.rising or each.family == "category_pairs")
+        if each.encoding != "frequency" and not (each.scores or each.family == "text_parts")
     ]
     y, values = rows[LABEL].to_numpy(), table.values(rows, features)
     x = fit_encode(values, features, y, table.settings.training.seed)[0]
