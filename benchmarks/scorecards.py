@@ -86,7 +86,8 @@ def false_because(words, columns, side, own: pl.DataFrame, booked: pl.DataFrame)
         return "a safe level" if rate <= booked["bad"].mean() else None
     if side == "blank":
         return None
-    if (value > all_values.median()) != (side in ("high", "old")) or value == all_values.median():
+    median = all_values.median()
+    if side != "middle" and not (value > median if side in ("high", "old") else value < median):
         return "on the wrong side of the median"
     if words == LATE:
         late = own["delinq_2yrs"][0] or (own["mths_since_last_delinq"][0] or 99) <= 36

@@ -13,7 +13,7 @@ from fraudjob.metrics.arrays import Floats
 Labels = NDArray[np.int8]
 _STEPS, _LEAST_ROWS = 10, 30
 _TOGETHER = 0.7  # a rank correlation
-_BEND_P_VALUE, _BEND_SHARE = 0.001, 0.2  # the second is of the differences between the steps
+_BEND_P_VALUE, _BEND_SHARE = 0.001, 0.1  # the second is of the differences between the steps
 
 
 def association(x: Floats, y: Labels) -> float:

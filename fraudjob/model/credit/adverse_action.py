@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fraudjob.features.encoding import Matrix
 from fraudjob.metrics.arrays import Floats
-from fraudjob.model.credit.reason_codes import is_withheld, worded_codes
+from fraudjob.model.credit.reason_codes import between, is_withheld, worded_codes
 from fraudjob.model.model import Model
 from fraudjob.model.reasons import FACTOR, LEAST_EFFECT, REASON_CODES, REASONS, in_words
 from fraudjob.model.training_set import Positions
@@ -127,8 +127,8 @@ def _holds(
     code: ReasonCode, model: Model, values: pl.DataFrame, number: Matrix, encoded: Matrix
 ) -> NDArray[np.bool_]:
     """Return the rows of which a reason is true."""
-    if code.limit is not None:
-        return np.asarray(number > code.limit if code.side == "high" else number < code.limit)
+    if code.side not in ("level", "blank"):
+        return between(number, code.above, code.below)
     cells = values[code.feature]
     if cells.dtype != pl.String:
         return np.asarray(np.isnan(number))

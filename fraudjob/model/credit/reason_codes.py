@@ -1,7 +1,7 @@
 """List the reasons for which a loan model may decline: each with its code, words and condition."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from fraudjob.privacy import mask
 from fraudjob.store.records.schema import Schema
 from fraudjob.store.records.spec import Feature, ModelSpec, ReasonCode, Side
 
+Limits = dict[str, float]  # "above", "below", both or neither
+_ADJECTIVES = {"high": "high", "low": "low", "middle": "in a risky range"}
 _CORRELATED_ROWS, _LEAST_ROWS = 10_000, 30
 _OF_A_DATE: dict[Side, tuple[str, str]] = {"high": ("old", "long ago"), "low": ("recent", "recent")}
 
@@ -24,10 +26,10 @@ def with_reason_codes(model: Model, sample: Sample, schema: Schema) -> ModelSpec
     step = -(-len(sample.y) // _CORRELATED_ROWS)
     features = _with_groups(model.spec.features, model.unbinned(sample.values[::step]))
     codes = [
-        _code(each, side, limit)
+        _code(each, side, limits)
         for each, x in zip(features, model.unbinned(sample.values).T, strict=True)
         if not is_withheld(each)
-        for side, limit in _adverse_sides(each, x, sample)
+        for side, limits in _adverse_sides(each, x, sample).items()
     ]
     named = [each.name for each in features if each.is_a_column and each.encoding]
     spellings = {name: schema[name].spellings for name in named}
@@ -56,56 +58,63 @@ def worded_codes(spec: ModelSpec, wording: Mapping[str, str]) -> list[ReasonCode
     return [each.replace(words=words(each)) for each in spec.reason_codes or ()]
 
 
-def _adverse_sides(
-    feature: Feature, x: Floats, sample: Sample
-) -> Iterator[tuple[Side, float | None]]:
-    """Yield the ways in which a feature can count against an applicant, each with its limit."""
+def _adverse_sides(feature: Feature, x: Floats, sample: Sample) -> dict[Side, Limits]:
+    """Return the ways in which a feature can count against an applicant, each with its limits."""
     if feature.encoding:
-        if feature.encoding == "label_rate":
-            yield from (("level", None), ("blank", None))
-        return
+        return {"level": {}, "blank": {}} if feature.encoding == "label_rate" else {}
 
     def is_riskier(rows: np.ndarray) -> bool:
         return trends.association(rows.astype(np.float64), sample.y) > LEAST_EVIDENCE
 
-    blank = np.isnan(x)
-    sides: dict[Side, int] = {"high": 1, "low": -1}
-    for side, sign in sides.items() if not blank.all() else ():
-        if feature.direction == -sign:
-            continue
-        worse = sign * x[~blank]
-        share = 0.5 if feature.direction else 0.75
-        weight = sample.weight[~blank]
-        limit = float(np.quantile(worse, share, weights=weight, method="inverted_cdf"))
-        if feature.direction and worse.min() < limit == worse.max():
-            limit = worse[worse < limit].max()  # most applicants have the worst value
-        if feature.ordinary:
-            limit = max(limit, *(sign * each for each in feature.ordinary))
-        if feature.direction or is_riskier(sign * x > limit):
-            yield side, float(str(np.float32(sign * limit))) + 0.0  # the digits that a file had
+    blank, sides = np.isnan(x), {}
+    if not blank.all():
+        sides = _ranges(feature, x[~blank], sample.weight[~blank])
+    if not feature.direction:
+        sides = {side: each for side, each in sides.items() if is_riskier(between(x, **each))}
     # A blank often means "never", which is no reason unless such loans did go bad more often.
-    if blank.sum() < _LEAST_ROWS or is_riskier(blank):
-        yield "blank", None
+    return sides | {"blank": {}} if blank.sum() < _LEAST_ROWS or is_riskier(blank) else sides
 
 
-def _code(feature: Feature, side: Side, limit: float | None) -> ReasonCode:
+def _ranges(feature: Feature, x: Floats, weight: Floats) -> dict[Side, Limits]:
+    """Return the risky side of the median or, with no direction, the ranges that quartiles cut."""
+    low, median, high = np.quantile(x, [0.25, 0.5, 0.75], weights=weight, method="inverted_cdf")
+    if feature.direction:  # where most applicants have the worst value, that value still counts
+        low = x[x > median].min() if x.min() == median < x.max() else median
+        high = x[x < median].max() if x.min() < median == x.max() else median
+    if feature.ordinary:
+        low, high = min(low, feature.ordinary[0]), max(high, feature.ordinary[1])
+    low, high = (float(str(np.float32(each))) for each in (low, high))  # the digits that files had
+    ranges: dict[Side, Limits] = {"high": {"above": high}, "low": {"below": low}}
+    if feature.direction:
+        del ranges["low" if feature.direction > 0 else "high"]
+    elif not feature.ordinary:
+        ranges["middle"] = {"above": low, "below": high}
+    return ranges
+
+
+def between(x: np.ndarray, above: float | None = None, below: float | None = None) -> np.ndarray:
+    """Return which values lie strictly between two limits, of which either may be missing."""
+    return (x > (-np.inf if above is None else above)) & (x < (np.inf if below is None else below))
+
+
+def _code(feature: Feature, side: Side, limits: Limits) -> ReasonCode:
     """Return a reason. Its code is made of names alone, so no retraining can change it."""
     dated = feature.family == "age" and side in _OF_A_DATE
-    ending, adjective = _OF_A_DATE[side] if dated else (side, side)
+    ending, adjective = _OF_A_DATE[side] if dated else (side, _ADJECTIVES.get(side))
     subject = feature.columns[0] if feature.is_a_column else feature.name.removeprefix("__")
     words = feature.phrase
     if side == "blank":
         unknown = f"{subject} is blank" if feature.is_a_column else f"{feature.title} is not known"
         words = feature.if_blank or unknown
-    elif side != "level" and feature.unit != "yes_no":
+    elif adjective and feature.unit != "yes_no":
         words += f", which is {adjective}"
     return ReasonCode(
         code=mask(re.sub(r"[^\w.:]+", "_", f"{subject}:{ending}")),
         feature=feature.name,
         group=feature.group,
         side=side,
-        limit=limit,
         words=words,
+        **limits,
     )
 
 

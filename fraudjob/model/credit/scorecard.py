@@ -20,7 +20,7 @@ from fraudjob.settings import Points
 from fraudjob.store.records.card import LeftOut
 from fraudjob.store.records.spec import Calibration, Encoding, Feature
 
-_MOST_CHARACTERISTICS, _LEAST_INFORMATION = 15, 0.02
+_MOST_CHARACTERISTICS, _LEAST_INFORMATION, _BY_CHANCE = 15, 0.02, 0.05
 _NO_PARENT = 2**31 - 1
 
 
@@ -39,7 +39,8 @@ def choose_characteristics(
     ]
     y, values = rows[LABEL].to_numpy(), table.values(rows, features)
     x = fit_encode(values, features, y, table.settings.training.seed)[0]
-    worth = [_information_value(column, y) for column in x.T]
+    counts = [_by_class(column, y) for column in x.T]
+    worth = [metrics.psi(*each) for each in counts]  # the information value
     together = trends.move_together(x)
     kept: list[int] = []
     left_out = []
@@ -47,6 +48,8 @@ def choose_characteristics(
         why = None
         if kept and worth[at] < _LEAST_INFORMATION:
             why = f"its information value of {worth[at]:.3f} is under {_LEAST_INFORMATION}"
+        elif kept and metrics.psi_p_value(*counts[at]) > _BY_CHANCE:
+            why = f"with so few rows, chance could give its information value of {worth[at]:.3f}"
         elif twins := [features[other].title for other in kept if together[at, other]]:
             why = f'it moves together with "{twins[0]}", which tells more'
         elif len(kept) == _MOST_CHARACTERISTICS:
@@ -59,9 +62,9 @@ def choose_characteristics(
     return [features[at] for at in kept], [each for each in left_out if each.column not in used]
 
 
-def _information_value(binned: np.ndarray, y: trends.Labels) -> float:
+def _by_class(binned: np.ndarray, y: trends.Labels) -> list[np.ndarray]:
     slots = np.unique(binned, return_inverse=True)[1]
-    return metrics.psi(np.bincount(slots, 1 - y), np.bincount(slots, y))
+    return [np.bincount(slots, y == label) for label in (0, 1)]
 
 
 def bin_numbers(encoding: Encoding) -> Matrix:

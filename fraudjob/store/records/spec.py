@@ -7,7 +7,7 @@ from fraudjob.columns import ID, ColumnType
 from fraudjob.record import Record
 
 Unit = Literal["number", "value", "duration", "weekday", "yes_no", "rate"]
-Side = Literal["high", "low", "level", "blank"]
+Side = Literal["high", "low", "middle", "level", "blank"]
 BLANK_LEVEL = ""  # intake never leaves an empty level, so it can stand for a blank
 
 
@@ -113,7 +113,8 @@ class ReasonCode(Record):
     feature: str  # its name
     group: str
     side: Side  # a "level" is one whose bad rate is above the average
-    limit: float | None  # that a high value is above, or a low one below
+    above: float | None = None  # the limits of a number, which are not themselves included
+    below: float | None = None
     words: str  # with "{value}" where the value goes
 
 

@@ -30,7 +30,7 @@ def left_out(summary):
 
 
 def test_honest_columns_all_stay(tmp_path, book):
-    assert left_out(first_run(tmp_path, book.drop("closed"))) == {}
+    assert left_out(first_run(tmp_path, book.drop("closed", "region"))) == {}
 
 
 def test_each_kind_of_leak_is_left_out_with_its_reason(tmp_path, book):
