@@ -30,7 +30,7 @@ def describe_booked(values: pl.DataFrame, features: Sequence[Feature]) -> Booked
     found, quantiles = {}, dict[str, list[float]]()
     for feature in (each for each in features if FAMILIES[each.family].watched):
         cells = values[feature.name]
-        known = BookedValues(blank=cells.has_nulls())
+        known = BookedValues(blank=cells.has_nulls() or not feature.is_a_column)
         if feature.encoding:
             counts = cells.drop_nulls().cast(pl.String).alias("level").value_counts()
             if (counts["count"] == 1).sum() <= _NEW_LEVELS * len(cells):

@@ -88,7 +88,7 @@ class FirstModel(Record):
 class BookedValues(Record):
     """What one feature was on the booked loans."""
 
-    blank: bool  # ever
+    blank: bool  # whether a blank is ordinary
     range: tuple[float, float] | None = None  # of a number, with some room
     levels: list[str] | None = None  # of a category that seldom has a new one
 
