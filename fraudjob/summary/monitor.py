@@ -8,6 +8,7 @@ from fraudjob.record import Estimate, Record, Span
 from fraudjob.store.records.card import CalibrationRow, Curves, Figures, HeadToHead
 from fraudjob.store.records.lending import RatingTest
 from fraudjob.store.records.pack import GroupRate
+from fraudjob.summary.book import Applications, Vintages
 from fraudjob.summary.policy import Money, RuleResults
 
 
@@ -119,6 +120,8 @@ class Health(Record):
     usual_alert_rate: Usual | None = None
     drift: Drift | None = None
     performance: Performance | None = None
+    applications: Applications | None = None
+    vintages: Vintages | None = None
     rules: list[RuleResults] = []  # their hits are this run's
     history: list[Day] = []
     retrain_reason: str | None = None  # lasting drift or decay

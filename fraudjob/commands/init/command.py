@@ -11,6 +11,7 @@ from fraudjob.columns import TIME
 from fraudjob.commands import guess
 from fraudjob.commands.init import overview
 from fraudjob.commands.init.cutoff import propose_cutoff
+from fraudjob.commands.init.database import Download
 from fraudjob.commands.init.draft import Draft
 from fraudjob.commands.init.export_forms import keep_notation, one_row_per_payment, propose_forms
 from fraudjob.commands.init.given_files import (
@@ -54,10 +55,12 @@ def init_job(
     source: Source = intake.AS_FOUND,
     *,
     confirm: bool = False,
+    download: Download | None = None,
 ) -> Initialised:
     """Write fraudjob.toml and copy the files in, or write nothing and raise a question.
 
     With `confirm`, someone is there to answer, so a question that has a default is raised too.
+    With `download`, the events are a query's, and `files` are only label lists and tables.
     """
     path = job_dir / FILE_NAME
     if path.exists():
@@ -65,7 +68,10 @@ def init_job(
     delay = _duration(options.label_delay, "label_delay")
     horizon = None if options.horizon == "none" else _duration(options.horizon, "horizon")
 
-    given, tables = split_tables(files, source, options.label)
+    pulled = [download.path] if download else []
+    given, tables = split_tables([*pulled, *files], source, options.label)
+    if pulled and given.events != pulled:
+        raise UsageError("Beside a database, give only label lists and related tables.")
     draft = Draft(
         source.model_dump(exclude_unset=True, exclude={"columns"}), said=list(given.refused)
     )
@@ -77,10 +83,14 @@ def init_job(
     table_folders = propose_tables(draft, tables)
     contents, history = _read_history(draft, given, schema, options)
     keep_notation(draft, contents.schema)
+    if history.kind.by_vintage and draft.columns["time"]:
+        draft.labels["ever"] = True
     if horizon:
         _keep_horizon(draft, horizon)
     if draft.columns["time"]:
         propose_wait(draft, history, delay, may_add_horizon=not options.horizon, confirm=confirm)
+    if history.kind.by_vintage:
+        draft.said.append(history.definition(draft.settings()))
     mature = history.mature(draft.settings())
     reasons = ignore_leaks(draft, contents, history, mature)
     propose_cutoff(draft, history, contents.sample, contents.schema, mature)
@@ -94,8 +104,10 @@ def init_job(
         *draft.said,
         *contents.notes[:10],
     ]
+    draft.source |= download.source if download else {}
     text = render(draft.settings(), reasons)
-    folders = {"inbox": given.events, "labels": given.lists} | table_folders
+    job_dir.mkdir(parents=True, exist_ok=True)
+    folders = {"inbox": [] if download else given.events, "labels": given.lists} | table_folders
     for folder in filter(folders.get, folders):
         copy_into(job_dir / folder, folders[folder])
     with path.open("x", encoding="utf-8") as file:
@@ -135,15 +147,17 @@ def _read_history(
         draft.said.append(f'"{draft.columns.pop("id")}" is no id: other rows use its values again.')
     listed = read_lists(draft, given.lists, options)
     outline = one_row_per_id(contents.outline, draft)
-    meant = propose_meanings(draft, outline, listed, options.positive)
+    meant = propose_meanings(draft, contents.outline, outline, listed, options)
     outcomes = [draft.columns["label"] or "", *meant, *(path.stem for path in given.lists)]
-    draft.top["kind"] = options.kind or _kind(given, outcomes, contents)
-    history = History(outline, listed, meant, draft.settings().traits)
+    draft.top["kind"] = options.kind or draft.top.get("kind") or _kind(given, outcomes, contents)
+    history = History(outline, contents.outline, listed, meant, draft.settings())
     undated = draft.columns["time"] and not (options.reported or "reported" in draft.labels)
     if undated and not given.lists and (dated := find_status_date(history, contents.sample)):
         _date_labels(draft, dated)
         contents = read_all(given.events, draft.settings(), contents.schema)
-        history = replace(history, outline=one_row_per_id(contents.outline, draft))
+        history = replace(
+            history, outline=one_row_per_id(contents.outline, draft), versions=contents.outline
+        )
     return contents, history
 
 
