@@ -45,6 +45,15 @@ def number(value: float | None, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
+def exact(value: float) -> str:
+    """Return a limit with all the digits that single precision holds.
+
+    >>> exact(45000.0), exact(0.125)
+    ('45,000', '0.125')
+    """
+    return f"{float(f'{value:.7g}'):,.15g}"
+
+
 def compact(value: float) -> str:
     """Format a number for an axis, in about five characters, such as 1.5k or 20m."""
     for size, unit in ((1e9, "bn"), (1e6, "m"), (1e3, "k")):

@@ -199,6 +199,7 @@ class Boosting(Section):
 
 
 class Training(Section):
+    model: Literal["boosted", "scorecard"] = "boosted"
     retrain: Duration | Literal["manual"] | None = None
     promote: Literal["auto", "manual"] | None = None
     window: Duration | None = None
@@ -274,6 +275,10 @@ class Settings(Section):
                 "columns.event_log needs columns.id, labels.positive, and the time column as "
                 "labels.reported"
             )
+        if self.training.model == "scorecard" and not self.traits.adverse_action:
+            raise ValueError('training.model = "scorecard" needs kind = "loans"')
+        if self.training.model == "scorecard" and (self.training.xgboost.max_depth or 1) > 1:
+            raise ValueError("a scorecard's trees have depth 1: remove training.xgboost.max_depth")
         self.decision.check_against(
             time=self.columns.time, amount=self.columns.amount, rated=self.traits.rated
         )

@@ -28,6 +28,10 @@ def write_files(
     tables = {f"test-scores.{scores.format}": _test_scores(data, trained)}
     if binned:
         tables["bins.parquet"] = _bins(trained, binned)
+    if scorecard := trained.card.scorecard:
+        tables["scorecard.csv"] = pl.DataFrame(scorecard.rows(), infer_schema_length=None)
+    if codes := [each.model_dump() for each in trained.card.reason_codes]:
+        tables["reason-codes.csv"] = pl.DataFrame(codes, infer_schema_length=None)
     if applicants is not None:
         tables[f"applicants.{scores.format}"] = _applicants(data, applicants)
     names = [each.name for each in model.spec.features]

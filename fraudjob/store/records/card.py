@@ -7,6 +7,7 @@ from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
 from fraudjob.store.records.lending import Migration, RatingTest, Strategy
 from fraudjob.store.records.pack import Characteristic, ColumnFate, Fairness
+from fraudjob.store.records.scorecard import Scorecard
 from fraudjob.store.records.spec import ReasonCode
 
 
@@ -170,11 +171,12 @@ class Driver(Record):
     column: Masked
     share: float  # of the mean absolute contribution to the score
     direction: int = 0  # 1 if the score may only rise with it, -1 if only fall
+    is_category: bool = False  # which has a direction only if its levels are grades
 
 
 class LeftOut(Record):
     column: Masked
-    kind: Literal["leak", "empty", "constant", "identifier", "time", "setting", "sensitive"]
+    kind: Literal["leak", "empty", "constant", "identifier", "time", "setting", "sensitive", "weak"]
     reason: Masked
 
 
@@ -215,6 +217,7 @@ class ModelCard(Record):
     left_out: list[LeftOut]
     features_tried: list[FamilyTried] = []
     reason_codes: list[ReasonCode] = []  # in the user's words at the time
+    scorecard: Scorecard | None = None
     contest: Contest | None = None
     migration: Migration | None = None  # from the champion's ratings, on the latest loans
     outcome: Literal["first", "promoted", "untested", "waiting", "rejected"] = "first"
