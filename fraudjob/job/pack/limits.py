@@ -44,12 +44,13 @@ def _of_the_test(card: ModelCard, data: Dataset) -> Iterator[str]:
             f"It ranks its own training rows far better than the test rows: ROC AUC {own:.3f} "
             f"against {later.value:.3f}. Expect the second."
         )
-    groups = test.calibration
-    for group in (g for g in groups if (g.p_value or 0) < _BY_CHANCE / len(groups)):
-        yield (
-            f"Scores of {group.name} understate the {words.rate}: {percent(group.mean_score)} "
-            f"against {percent(group.rate.value)} observed."
-        )
+    for group in test.calibration:
+        p_value = 0.5 if group.p_value is None else group.p_value
+        if 2 * min(p_value, 1 - p_value) < _BY_CHANCE / len(test.calibration):
+            yield (
+                f"Scores of {group.name} {'under' if p_value < 0.5 else 'over'}state the "
+                f"{words.rate}: {percent(group.mean_score)} against {percent(group.rate.value)}."
+            )
     if card.refitted:
         yield (
             f"The figures are those of a fit on {card.train_span.rows:,} rows. The stored model is "
