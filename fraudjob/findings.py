@@ -31,6 +31,7 @@ FindingKind = Literal[
     # Labels
     "not_a_list", "labels_undone", "unknown_status", "labels_missing", "labels_late",
     "unmatched_labels", "open_vintages", "unknown_labels",
+    "unmatched_verdicts", "unknown_verdict", "no_verdicts",
     # A book of loans
     "indeterminate", "early_warning", "few_defaults", "scrambled",
     # Drift, alerts and results

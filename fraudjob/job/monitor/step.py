@@ -13,6 +13,7 @@ from fraudjob.job.monitor.book import check_scrambled, new_applications, review_
 from fraudjob.job.monitor.label_coverage import review_labels
 from fraudjob.job.monitor.matured import judge_results, results_start
 from fraudjob.job.policy.in_force import cutoffs
+from fraudjob.job.verdicts.precision import latest_reviews
 from fraudjob.monitor.alerts import check_alerts, check_promised_alert_rate
 from fraudjob.monitor.drift import check_drift
 from fraudjob.monitor.files.arrival import merge_tallies, sum_counts
@@ -72,6 +73,7 @@ def monitor(run: Run, data: Dataset) -> Health:
         performance=performance,
         applications=applications,
         vintages=vintages,
+        reviews=None if scores is None else latest_reviews(data, scores),
         rules=measure_rules(fresh, scores, settings, settings.local(data.clock)),
         history=_chart_points([tally for _, tally in recent], scores, now, settings),
         retrain_reason=retrain_reason(now, findings),
