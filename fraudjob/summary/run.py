@@ -48,7 +48,6 @@ class Queue(Record):
     by_rules: int = 0  # of the flagged rows; the model flagged the rest
     blocked: int = 0  # of those
     unlike_booked: int = 0  # of the scored rows: applicants unlike any booked loan
-    referred: int = 0  # of the flagged rows, by the band to refer
     capped: int = 0  # cases that the cap cut, and that are not among the flagged
 
 
