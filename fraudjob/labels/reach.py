@@ -13,13 +13,13 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from fraudjob.columns import ORDER, REPORTED, TIME
+from fraudjob.columns import LABEL, ORDER, REPORTED, TIME
 from fraudjob.labels.sources import LabelFile, days_in_names
 from fraudjob.settings import Settings
 from fraudjob.times import local_time
 
 Period = tuple[datetime, datetime]  # of events: after the first, and up to the second
-_NEIGHBOURS = 3  # days on each side, whose rate a quiet day is held against
+_NEIGHBOURS = 3  # days on each side at least, whose rate a quiet day is held against
 
 
 @dataclass(frozen=True)
@@ -138,13 +138,42 @@ def quiet_runs(
     steps = np.diff(((found - expected) / np.sqrt(expected))[~quiet]) ** 2 / 2
     spread = max(float(np.median(steps)) / 0.455, 1.0001) if len(steps) else 1.0001
     edges, runs = np.flatnonzero(np.diff(quiet, prepend=False, append=False)), []
+    # Where days with none are common, one of the many runs will be long by chance.
+    least_evidence += math.log(max(len(edges) / 2, 1))
     for first, stop in edges.reshape(-1, 2).tolist():
-        around = np.r_[
-            max(first - _NEIGHBOURS, 0) : first, stop : min(stop + _NEIGHBOURS, len(days))
-        ]
+        # The two days that end a run are never empty, so a few days alone would overstate the rate.
+        width = max(_NEIGHBOURS, stop - first)
+        around = np.r_[max(first - width, 0) : first, stop : min(stop + width, len(days))]
         level = min(found[around].sum() / expected[around].sum(), 1) if len(around) else 1
         due, seen = level * expected[first:stop].sum(), found[first:stop].sum()
         evidence = due - seen + (seen * math.log(seen / due) if seen and due else 0)
+        if len(around):  # their level is an estimate too
+            ratio = expected[first:stop].sum() / expected[around].sum()
+            evidence *= math.log1p(ratio) / ratio
         if seen < due and evidence * math.log(spread) / (spread - 1) >= least_evidence:
             runs.append((days["day"][first], days["day"][stop - 1]))
     return runs
+
+
+def lost_periods(
+    rows: pl.DataFrame, settings: Settings, *, listed: bool
+) -> list[tuple[date, date]]:
+    """Return the runs of days with so few positives that their labels must have been lost.
+
+    Less evidence is asked of lists, where a lost file leaves no trace, than of labels in the rows.
+    """
+    days = (
+        rows.lazy()
+        .filter(pl.col(LABEL).is_not_null())
+        .group_by(local_time(settings.timezone).dt.date().alias("day"))
+        .agg(pl.len(), found=pl.col(LABEL).cast(pl.Int64).sum())
+        .sort("day")
+        .collect()
+    )
+    size, found = days["len"].to_numpy(), days["found"].to_numpy()
+    if not found.any():
+        return []
+    # Without the worst days, so that a surge cannot make ordinary ones look empty.
+    calm = found / size <= np.quantile(found / size, 0.9)
+    days = days.with_columns(expected=pl.col("len") * found[calm].sum() / size[calm].sum())
+    return quiet_runs(days, 0.1, 12) if listed else quiet_runs(days, 0, 25)

@@ -25,6 +25,7 @@ _FILTERS: dict[str, Callable[..., object]] = {
     "figure": wording.figure,
     "interval": wording.interval,
     "moment": wording.moment,
+    "month": wording.month,
     "number": wording.number,
     "p_value": wording.p_value,
     "percent": wording.percent,
@@ -43,6 +44,7 @@ _FILTERS: dict[str, Callable[..., object]] = {
     "in_cases": today.in_cases,
     "missed": today.missed,
     "patterns": today.patterns,
+    "reviewed": today.reviewed,
 }
 
 

@@ -19,7 +19,7 @@ class FileAccount(Record):
     """rows = accepted + repeated + rejected."""
 
     name: Masked
-    role: Literal["events", "labels"] = "events"
+    role: Literal["events", "labels", "verdicts"] = "events"
     status: Literal["scored", "stored", "held", "refused", "repeat"]
     sha256: str
     rows: int = 0
@@ -48,7 +48,6 @@ class Queue(Record):
     by_rules: int = 0  # of the flagged rows; the model flagged the rest
     blocked: int = 0  # of those
     unlike_booked: int = 0  # of the scored rows: applicants unlike any booked loan
-    referred: int = 0  # of the flagged rows, by the band to refer
     capped: int = 0  # cases that the cap cut, and that are not among the flagged
 
 
@@ -125,6 +124,15 @@ class Status(Record):
     next_run: datetime | None = None
 
 
+class ReviewWorth(Record):
+    """A backtest with played analysts, against the same replay with no verdicts from its start."""
+
+    per_day: int
+    given: int  # verdicts in all
+    without: Results | None  # `Backtest.overall` is with them
+    versus: HeadToHead | None  # with against without, when both flag equally many rows
+
+
 class Backtest(Record):
     name: Masked
     kind: KindName
@@ -134,3 +142,4 @@ class Backtest(Record):
     periods: list[Results]
     incumbent: HeadToHead | None = None
     rules: list[RuleResults] = []
+    verdicts: ReviewWorth | None = None

@@ -12,7 +12,8 @@ _ALWAYS = {"name", "kind", "timezone", "source.events", "decision.rule", "schedu
 _COMMENTS = {
     "kind": '"cards" or "loans"',
     "timezone": "of the times that name no zone",
-    "source.events": "a folder, a glob, or an s3://, sftp:// or https:// URL",
+    "source.events": "a folder, a glob, an s3://, sftp:// or https:// URL, or a database's",
+    "source.cursor": "a column that only grows",
     "source.labels": "chargeback lists and status updates, matched by id",
     "columns.entities": "each gets features from its own earlier rows",
     "columns.protected": "reported on, and never a feature",
@@ -21,6 +22,8 @@ _COMMENTS = {
     "labels.delay": 'a row is mature this long after its time; "0d" for a finished extract',
     "labels.open": "no outcome yet",
     "labels.horizon": "a loan is bad if it defaults within this time",
+    "labels.ever": "a loan that was once bad stays so, even if it is cured",
+    "labels.bad_days": "a loan is bad from this many days past due",
     "labels.reported": "the column that dates a label",
     "decision.rule": "one of " + ", ".join(get_args(CutoffRule)),
     "decision.margin": "assumed: the share of its amount that a good loan earns over its life",
@@ -30,6 +33,7 @@ _COMMENTS = {
     "tables.time": "when a row became known",
     "schedule.cron": "for `fraudjob serve`",
 }
+_VERDICTS = '# verdicts = "verdicts"  # a folder for queue.csv, once analysts have filled it in'
 _MAIL = """
 # To have each report mailed (the login comes from FRAUDJOB_SMTP_USER and FRAUDJOB_SMTP_PASSWORD):
 # [email]
@@ -79,6 +83,8 @@ def render(settings: Settings, reasons: Mapping[str, str]) -> str:
             lines += ["", f"[{name}]"]
         for key in keys:
             add(f"{name}.{key}", section[key])
+        if name == "source":
+            lines.append(_VERDICTS)
     for table in changed.get("tables", ()):
         lines += ["", "[[tables]]"]
         for key, value in table.items():

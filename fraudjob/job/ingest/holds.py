@@ -103,7 +103,8 @@ def _repeats_without_id(data: Dataset, staged: Staged, history: History) -> Iter
 
 def _dated_far_ahead(data: Dataset, staged: Staged, history: History) -> Iterator[Finding]:
     """Keep a file's dates from moving the clock far, until a person or the next file agrees."""
-    file, clock, gap = staged.file, data.store.files.clock(), data.settings.traits.long_gap
+    file, gap = staged.file, data.settings.traits.long_gap
+    clock = data.known_to or data.store.files.clock()  # a backtest ends with all later labels
     own, start = file.contents.clock, file.contents.start
     if not (own and clock):
         return
@@ -173,6 +174,8 @@ def _misplaced_rows(data: Dataset, staged: Staged, usual: Sequence[Arrival]) -> 
 
 def _undone_labels(data: Dataset, staged: Staged, history: History) -> Iterator[Finding]:
     """Hold a file that reverses many positives at once, as after a debt sale or a wrong mapping."""
+    if data.settings.labels.stays_bad:
+        return
     file, found = staged.file, data.meanings(staged.file)
     was_bad = [(now, n) for was, now, n in staged.relabelled if found.get(was or "") == "positive"]
     undone = {now: rows for now, rows in was_bad if now and found.get(now) != "positive"}

@@ -15,6 +15,7 @@ from fraudjob.errors import FileRefused, StateDamaged, explain, is_the_files
 from fraudjob.findings import Finding
 from fraudjob.job.context import wall_clock
 from fraudjob.job.dataset import stored_types
+from fraudjob.labels.lateness import WORDS
 from fraudjob.monitor.files.arrival import merge_tallies, tally
 from fraudjob.parallel import prefetch
 from fraudjob.settings import Settings
@@ -83,11 +84,7 @@ def stage(folder: StateFolder, settings: Settings, schema: Schema, file: FileRec
 
     Whatever goes wrong with this one file becomes its refusal.
     """
-    # A file that has only just been fetched was hashed on its way in.
-    fresh = not (file.place.run or file.place.rank) and folder.has_original(file.sha256)
-    if not (fresh or folder.is_sound(file.sha256)):
-        path = folder.original(file.sha256).relative_to(folder.job_dir)
-        raise StateDamaged(f"{path}, the original of {file.name}, is missing or has changed.")
+    require_original(folder, file)
     try:
         with folder.reading_original(file.sha256) as path:
             return _read(folder, settings, schema, file, path)
@@ -95,6 +92,15 @@ def stage(folder: StateFolder, settings: Settings, schema: Schema, file: FileRec
         if not is_the_files(error):
             raise
         return Staged(file, schema, schema, refusal=refusal_of(file, error))
+
+
+def require_original(folder: StateFolder, file: FileRecord) -> None:
+    """Raise StateDamaged unless the file's original is as it came."""
+    # A file that has only just been fetched was hashed on its way in.
+    fresh = not (file.place.run or file.place.rank) and folder.has_original(file.sha256)
+    if not (fresh or folder.is_sound(file.sha256)):
+        path = folder.original(file.sha256).relative_to(folder.job_dir)
+        raise StateDamaged(f"{path}, the original of {file.name}, is missing or has changed.")
 
 
 def refusal_of(file: FileRecord, error: Exception) -> str:
@@ -116,9 +122,10 @@ def _read(
         parts.write_rows(folder, staged.file, numbered[0], numbered[1].rows)
         return numbered[1]
 
+    role: intake.Role = "labels" if file.role == "labels" else "events"
     ask = not file.contents.accepted  # a file that is read again was accepted as it is
     batches = intake.read_rows(
-        path, file.name, _ignoring_cursor(settings, schema), schema, role=file.role, ask=ask
+        path, file.name, _ignoring_cursor(settings, schema), schema, role=role, ask=ask
     )
     for batch in prefetch(store, enumerate(batches)):
         rows += batch.rows.height + batch.rejects.height
@@ -131,7 +138,8 @@ def _read(
         staged.count(batch.rows, settings)
         intake.add_unreadable(staged.unreadable, batch)
         if STATUS in batch.rows.columns:
-            found = batch.rows[STATUS].drop_nulls().value_counts(sort=True)
+            words = batch.rows.select(WORDS if settings.labels.days_past_due else STATUS)
+            found = words.to_series().drop_nulls().value_counts(sort=True)
             statuses.update(dict(found.head(_MOST_STATUSES).iter_rows()))
             listed = False
     common, staged.rejects = dict(statuses.most_common(_MOST_STATUSES)), pl.concat(rejects)
@@ -186,6 +194,12 @@ def set_dates(staged: Staged, folder: StateFolder) -> None:
     reported = dates[REPORTED].filter(dates[REPORTED] <= wall_clock() + timedelta(days=1))
     clock = latest([latest_without_strays(times), latest_without_strays(reported)])
     staged.change(contents={"start": times.min(), "end": times.max(), "clock": clock})
+
+
+def latest_event(files: Iterable[FileRecord]) -> datetime | None:
+    """Return the time of these files' latest event. Their clock may be ahead of it, by labels."""
+    ends = ((file.contents.end, file.contents.clock) for file in files)
+    return latest(min(end, clock) for end, clock in ends if end and clock)
 
 
 def latest(moments: Iterable[datetime | None]) -> datetime | None:

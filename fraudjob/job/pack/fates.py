@@ -18,6 +18,7 @@ def column_fates(card: ModelCard, spec: ModelSpec, data: Dataset) -> Iterator[Co
         roles.time: "it dates the row",
         roles.label: "it gives the outcome",
         settings.labels.reported: "it dates the outcome",
+        settings.labels.days_past_due: "it says how late the loan is, which can make it bad",
         roles.weight: "it weights the row",
         roles.declined: "it marks the rows whose outcome can never be seen",
         roles.amount: "it is the amount at stake",

@@ -55,7 +55,7 @@ def judge(
         outcome=outcome,
         outcome_reason=mask(reason),
         findings=findings,
-        files=[file.sha256 for file in data.store.files.history()],
+        files=[f.sha256 for role in (None, "verdicts") for f in data.store.files.history(role)],
         libraries=libraries(),
     )
 
@@ -101,7 +101,7 @@ def _card_findings(data: Dataset, card: ModelCard) -> Iterator[Finding]:
         )
     if data.settings.labels.horizon and not data.settings.labels.reported:
         message = (
-            "Without labels.reported, a loan that went bad after the horizon counts as bad too. "
+            "Without labels.reported, a loan that went bad after the horizon may count as bad. "
             "The scores then overstate the rate at the horizon; name the column of default dates."
         )
         yield Finding(level="info", kind="undated_horizon", message=message)
