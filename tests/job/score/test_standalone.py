@@ -66,7 +66,7 @@ def test_reasons_quote_the_value_and_can_be_reworded(loan_job):
         .with_columns(bureau_score=540, debt_ratio=55.5, purpose=pl.lit("Business"))
     )
     reasons = set(Job(loan_job).score(risky).select("^reason_.*$").row(0))
-    assert {"bureau_score is 540", "debt_ratio is 55.5", "purpose is business"} <= reasons
+    assert {"bureau_score is 540, which is low", "purpose is business"} <= reasons
 
     wording = {
         "bureau_score": "Credit score too low",

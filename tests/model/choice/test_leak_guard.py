@@ -13,7 +13,7 @@ HONEST = {"amount", "bureau_score", "debt_ratio", "income", "late_payments", "pu
 
 @pytest.fixture(scope="module")
 def book():
-    return simulate.loans(24, 250)
+    return simulate.loans(24, 250).drop("region")
 
 
 def draws(rows, seed=0):
@@ -30,7 +30,7 @@ def left_out(summary):
 
 
 def test_honest_columns_all_stay(tmp_path, book):
-    assert left_out(first_run(tmp_path, book.drop("closed", "region"))) == {}
+    assert left_out(first_run(tmp_path, book.drop("closed"))) == {}
 
 
 def test_each_kind_of_leak_is_left_out_with_its_reason(tmp_path, book):
