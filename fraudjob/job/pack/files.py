@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -39,7 +40,9 @@ def write_files(
     for name, rows in (tables | {"test-features.parquet": matrix}).items():
         with table_writer(folder / name, scores.group) as write:
             write(rows)
-    spec = model.spec.model_dump_json().encode()
+    # Without the tables of levels, which can be people's names. The matrix is encoded already.
+    shown: dict[str, Any] = {"calibration": True, "features": {"__all__": {"name", "title"}}}
+    spec = model.spec.model_dump_json(include=shown, indent=1).encode()
     for name, content in (("tested-trees.json", model.trees), ("tested-model.json", spec)):
         with replacing_privately(folder / name, scores.group) as partial:
             partial.write_bytes(content)
