@@ -43,11 +43,11 @@ class Decision(Section):
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
     cap: Annotated[int, Field(ge=1)] | None = None
     cap_by: Literal["score", "expected_loss"] = "score"
+    attacks: bool | None = None
     margin: Annotated[float | str, BeforeValidator(_margin)] | None = None
     loss_given_default: Share = 1.0
     lifetime_factor: Annotated[float, Field(ge=1, le=LARGEST_LIFETIME_FACTOR)] = 1.0
     refer_points: Annotated[float, Field(ge=0)] = 0.0
-    attacks: bool | None = None
 
     @property
     def margin_columns(self) -> list[str]:

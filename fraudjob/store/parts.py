@@ -178,7 +178,7 @@ def scan_scores(
     scorings = [each for file in files for each in file.outputs.scorings]
     names = [c.ROW, c.SCORE, c.FLAG, c.MODEL]
     names += [c.RULE, c.ALERT, c.REVIEWED] * any(
-        s.rules or s.capped or s.referred or s.attacks for s in scorings
+        s.rules or s.capped or s.attacks or s.referred for s in scorings
     )
     names += [c.POINTS, c.RATING] * any(each.rated for each in scorings)
     names += [c.SHADOW_SCORE, c.SHADOW_FLAG, c.SHADOW_MODEL] * any(s.shadow for s in scorings)

@@ -195,7 +195,7 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
     if scorer.settings.traits.rated:
         issued += [sheet["points"].alias(POINTS), sheet["rating"].alias(RATING)]
         referred = decided.filter(REVIEWED, pl.col(RULE).is_null()).height
-    if scorer.policy.rules or work.over_cap is not None or referred or work.attacks.records:
+    if scorer.policy.rules or work.over_cap is not None or work.attacks.records or referred:
         issued += decided.drop(FLAG, ATTACK).get_columns()
     if work.shadow:
         other = work.shadow.decide(rows)
