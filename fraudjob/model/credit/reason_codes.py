@@ -18,7 +18,10 @@ from fraudjob.store.records.spec import Feature, ModelSpec, ReasonCode, Side
 Limits = dict[str, float]  # "above", "below", both or neither
 _ADJECTIVES = {"high": "high", "low": "low", "middle": "in a risky range"}
 _CORRELATED_ROWS, _LEAST_ROWS = 10_000, 30
-_OF_A_DATE: dict[Side, tuple[str, str]] = {"high": ("old", "long ago"), "low": ("recent", "recent")}
+_OF_A_DATE: dict[Side, tuple[str, str]] = {
+    "high": ("old", "longer ago than usual"),
+    "low": ("recent", "more recent than usual"),
+}
 
 
 def with_reason_codes(model: Model, sample: Sample, schema: Schema) -> ModelSpec:
