@@ -96,14 +96,13 @@ def false_because(words, columns, side, own: pl.DataFrame, booked: pl.DataFrame)
     return "wrong value" if abs(stated - value) > (0.05 * value if columns[1:] else 0.005) else None
 
 
-def improved(rows: pl.DataFrame, columns, side, booked: pl.DataFrame) -> pl.DataFrame:
-    """Give these applicants what the best twentieth of the booked loans have, in one respect."""
+def improved(rows: pl.DataFrame, columns, share: float, booked: pl.DataFrame) -> pl.DataFrame:
+    """Give these applicants that quantile of the booked loans in one respect, or a safe level."""
     name = columns[0]
     if name in LEVELS:
         rates = booked.group_by(name).agg(pl.mean("bad"), pl.len()).filter(pl.col("len") >= 30)
         best = rates.drop_nulls().sort(name if name in GRADES else "bad")[name][0]
         return rows.with_columns(pl.lit(best).alias(name))
-    share = {"high": 0.05, "old": 0.05, "blank": 0.5}.get(side, 0.95)
     best = booked.select(value_of(columns).fill_nan(None).quantile(share)).item()
     if name == "earliest_cr_line":
         issued = pl.col("issue_d").str.to_date("%b-%Y")
@@ -141,8 +140,13 @@ def check_reasons(job: Job, rows: pl.DataFrame, booked: pl.DataFrame) -> str:
         for one, other in combinations(named, 2):
             faults["twice"] += bool({*one} & {*other}) or tuple(sorted(one + other)) in together
     for (*columns, side), those in cited.items():
-        better = job.score(improved(rows[those], columns, side, booked))["score"]
-        faults[f"improving {columns} is no help"] += (better >= scores["score"][those]).sum()
+        # A step may lie beyond the median, and a column may be risky at both ends.
+        usual, best = (
+            job.score(improved(rows[those], columns, share, booked))["score"]
+            >= scores["score"][those]
+            for share in (0.5, 0.05 if side in ("high", "old") else 0.95)
+        )
+        faults[f"improving {columns} is no help"] += (usual & best).sum()
     total = sum(map(len, cited.values()))
     faults = {fault: count for fault, count in faults.items() if fault and count}
     return f"{total:,} reasons of {len(rows):,} declined applicants, faults: {faults or 'none'}"
