@@ -18,7 +18,8 @@ _OVERFIT, _BY_CHANCE = 0.1, 0.05  # of the AUC; a probability, for all score gro
 
 def limits(card: ModelCard, data: Dataset) -> list[str]:
     """Return the model's limits as sentences, those that its own figures show first."""
-    found = [each.message for each in check_fitness(card, 0, None, data.settings)]
+    unfit = check_fitness(card, 0, None, data.settings)
+    found = [each.message for each in unfit if each.kind != "overfitted"]  # which is told below
     found += _of_the_test(card, data)
     found += _of_the_columns(card, data)
     return [*found, *(_of_lending(card, data) if data.settings.traits.by_vintage else ())]
