@@ -102,7 +102,7 @@ def between(x: np.ndarray, above: float | None = None, below: float | None = Non
 
 def _code(feature: Feature, side: Side, limits: Limits) -> ReasonCode:
     """Return a reason. Its code is made of names alone, so no retraining can change it."""
-    dated = feature.family == "age" and side in _OF_A_DATE
+    dated = (feature.family == "age" or feature.unit == "duration") and side in _OF_A_DATE
     ending, adjective = _OF_A_DATE[side] if dated else (side, _ADJECTIVES.get(side))
     subject = feature.columns[0] if feature.is_a_column else feature.name.removeprefix("__")
     words = feature.phrase
