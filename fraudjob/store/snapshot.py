@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from fraudjob.store.folder import StateFolder
 from fraudjob.store.ledger import LEDGER, Store, open_store
 
-_KEPT = ("events", "scores", "models")
+_KEPT = ("events", "tables", "scores", "models")
 
 
 @contextmanager
