@@ -36,7 +36,7 @@ FindingKind = Literal[
     "indeterminate", "early_warning", "few_defaults", "scrambled",
     # Drift, alerts and results
     "drift", "more_drift", "score_drift", "unseen", "after_gap", "alert_surge", "alert_drop",
-    "too_many_alerts", "decay", "missed", "more_positives", "adverse_impact",
+    "too_many_alerts", "decay", "missed", "more_positives", "adverse_impact", "unlike_booked",
     # Attacks
     "attack", "attacks_failed",
     # Training

@@ -6,26 +6,36 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fraudjob.features.binning import fit_bins
 from fraudjob.features.kernels import Ints
+from fraudjob.features.trends import in_order
 from fraudjob.metrics.arrays import Floats
-from fraudjob.store.records.spec import Encoding, Feature
+from fraudjob.store.records.spec import BLANK_LEVEL, Encoding, Feature
 
 Matrix = NDArray[np.float32]
 _FOLDS = 5
 _FEW_LEVELS, _ROWS_A_LEVEL = 40, 30
-_BLANK = ""  # intake never leaves an empty level, so it can stand for a blank
+_LEAST_SLOPE = 0.1  # of the log rate, from the best grade to the worst
 
 
 def encode(
     values: pl.DataFrame, features: Sequence[Feature], encodings: Mapping[str, Encoding]
 ) -> Matrix:
-    """Return the feature matrix, with each category replaced by its number in `encodings`."""
+    """Return the feature matrix, with each level or bin replaced by its number in `encodings`."""
 
     def number(name: str) -> pl.Expr:
         if name not in encodings:
             return pl.col(name)
         table = encodings[name]
-        levels = pl.col(name).fill_null(_BLANK)
+        if table.bins:
+            value = pl.col(name).fill_nan(None)
+            slot = sum((value >= pl.lit(edge, pl.Float32) for edge in table.edges), value * 0)
+            numbers = dict(enumerate(table.bins))
+            blank = table.levels[BLANK_LEVEL]
+            return slot.cast(pl.Int32).replace_strict(
+                numbers, default=blank, return_dtype=pl.Float32
+            )
+        levels = pl.col(name).fill_null(BLANK_LEVEL)
         return levels.replace_strict(table.levels, default=table.unseen, return_dtype=pl.Float32)
 
     matrix: Matrix = values.select(number(each.name) for each in features).to_numpy(order="fortran")
@@ -53,9 +63,12 @@ def fit_encode(
     prior = float(y.mean())
     encodings, columns = {}, []
     for feature in features:
-        if not feature.encoding:
+        if feature.binned:
+            encodings[feature.name] = fit_bins(feature, values[feature.name], y)
+            columns.append(pl.Series(feature.name, encode(values, [feature], encodings)[:, 0]))
+        if feature.binned or not feature.encoding:
             continue
-        cells = values[feature.name].fill_null(_BLANK)
+        cells = values[feature.name].fill_null(BLANK_LEVEL)
         levels = cells.unique().sort()
         codes = cells.cast(pl.Enum(levels)).to_physical().to_numpy().astype(np.int64)
         count = np.bincount(codes)
@@ -66,8 +79,10 @@ def fit_encode(
             positives = np.bincount(codes, y).astype(np.float64)
             shrink = _shrinkage(positives, count)
             table, unseen = (positives + shrink * prior) / (count + shrink), prior
+            if feature.order:
+                table = _along_order(levels.to_list(), table, positives, count, feature.order)
             own = table[codes]
-            if not has_few_levels(cells):
+            if not feature.order and not has_few_levels(cells):
                 bad, rows = (
                     _in_other_folds(codes, y, seed) if known is None else _earlier(codes, y, known)
                 )
@@ -77,6 +92,25 @@ def fit_encode(
         )
         columns.append(pl.Series(feature.name, own, pl.Float32))
     return encode(values.with_columns(columns), features, {}), encodings
+
+
+def _along_order(
+    levels: list[str], rates: Floats, positives: Floats, count: Ints, order: int
+) -> Floats:
+    """Return the rates of a category of grades, such that a worse grade always has a higher one.
+
+    A rare grade's own rate is mostly noise, so the rates follow an exponential trend along the
+    grades. The trees then choose the steps. A blank keeps its rate.
+    """
+    graded = [levels.index(each) for each in in_order(set(levels) - {BLANK_LEVEL})][::order]
+    rows, rate = count[graded], positives[graded].sum() / max(count[graded].sum(), 1)
+    if len(graded) < 2 or not rate:
+        return rates
+    place = (np.cumsum(rows) - rows / 2) / rows.sum() - 0.5  # among the rows, so its mean is 0
+    slope = (positives[graded] * place).sum() / (rows * place**2).sum()
+    rates = rates.copy()
+    rates[graded] = rate * np.exp(max(slope / rate, _LEAST_SLOPE) * place)
+    return rates
 
 
 def _shrinkage(positives: Floats, count: Ints) -> float:

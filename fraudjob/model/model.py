@@ -36,12 +36,21 @@ class Model:
         """Encode feature values as the matrix that the trees read."""
         return encode(values, self.spec.features, self.spec.encodings)
 
+    def unbinned(self, values: pl.DataFrame) -> Matrix:
+        """Return the same matrix, but with numbers as they are where a scorecard bins them."""
+        categories = {f.name: self.spec.encodings[f.name] for f in self.spec.features if f.encoding}
+        return encode(values, self.spec.features, categories)
+
     def probability(self, x: Matrix) -> Floats:
         """Return the calibrated probability of each row of an encoded matrix."""
         return probability(self.spec.calibration, self.forest.margin(x))
 
     def points(self, x: Matrix, scale: Points) -> NDArray[np.int32]:
-        """Return each row's points. Score files and reports take them from here alone."""
+        """Return each row's points. Score files and reports take them from here alone.
+
+        A scorecard keeps the scale that its table is in.
+        """
+        scale = Points.model_validate(self.spec.scale) if self.spec.scale else scale
         return points(scale, log_odds(self.spec.calibration, self.forest.margin(x)))
 
     def score(self, values: pl.DataFrame) -> Floats:

@@ -18,6 +18,9 @@ from fraudjob.metrics.jit import thread_count, thread_map
 from fraudjob.model.boosting import drop_easy_negatives, fixed_parameters, prepare
 from fraudjob.model.calibration import calibrate, probability, shifted
 from fraudjob.model.choice.choose import choose_features
+from fraudjob.model.credit.points_table import points_table
+from fraudjob.model.credit.reason_codes import with_reason_codes, worded_codes
+from fraudjob.model.credit.scorecard import in_whole_points
 from fraudjob.model.evaluation import evaluate, figures
 from fraudjob.model.imbalance import row_limit
 from fraudjob.model.model import Model
@@ -67,6 +70,9 @@ class Recipe:
             own = {"encodings": prepared.encodings, "calibration": calibration}
             model = Model(self.spec.replace(**own), bytes(booster.save_raw("json")))
             model.forest.check_against(booster, examples[0][:_EXPLAINED_ROWS])
+            if training.model == "scorecard":
+                rows = model.matrix(block.values)
+                model = in_whole_points(model, table.settings.points, rows, block.weight)
             dropped = len(prepared.examples[1]) - len(examples[1])
             return Fitted(model, block, int((block.y == 0).sum()) - dropped)
 
@@ -83,6 +89,8 @@ class Trained:
     card: ModelCard
     policy: TrainedPolicy
     test_scores: pl.DataFrame  # the test block's rows, with the tested model's SCORE
+    train_block: Sample  # what the tested model was fitted on
+    test_block: Sample
 
 
 def train(
@@ -157,6 +165,8 @@ def train(
         entity_precision=_entity_precision(table, test, score)
     )
     model = _with_importance(fits[-1].model, fits[-1].sample)
+    if settings.traits.adverse_action:
+        model = replace(model, spec=with_reason_codes(model, fits[-1].sample, schema))
 
     card = ModelCard(
         version=version,
@@ -184,6 +194,8 @@ def train(
         drivers=_drivers(model.spec),
         left_out=choice.left_out,
         features_tried=choice.tried,
+        reason_codes=worded_codes(model.spec, settings.scores.wording),
+        scorecard=points_table(model, fits[-1].sample),
     )
     policy = TrainedPolicy(
         decision=settings.decision.model_dump(),
@@ -191,7 +203,7 @@ def train(
         loans=loans,
     )
     test_scores = test.rows.select(ROW, LABEL, WEIGHT, pl.Series(SCORE, score))
-    return Trained(model, tested, recipe, card, policy, test_scores)
+    return Trained(model, tested, recipe, card, policy, test_scores, fitted, test)
 
 
 def _entity_precision(table: TrainingSet, test: Sample, score: Floats) -> list[EntityPrecision]:
@@ -228,4 +240,13 @@ def _with_importance(model: Model, block: Sample) -> Model:
 
 def _drivers(spec: ModelSpec) -> list[Driver]:
     ranked = sorted(zip(spec.importance, spec.features, strict=True), key=lambda pair: -pair[0])
-    return [Driver(name=each.title, column=each.columns[0], share=share) for share, each in ranked]
+    return [
+        Driver(
+            name=each.title,
+            column=each.columns[0],
+            share=share,
+            direction=each.order if each.encoding else each.direction,
+            is_category=bool(each.encoding),
+        )
+        for share, each in ranked
+    ]

@@ -37,11 +37,11 @@ def check_alerts(
     # Under a low threshold false alarms swamp a surge, which the sum of the scores still shows.
     risk = _range_of(lambda each: each.score_sum, reference, counts, earlier, lasting=lasting)
     advice = "Unless another finding explains it, treat it as real and staff the queue."
+    shift = abs(counts.flagged - (alerts.low + alerts.high) / 2) / counts.rows
+    side = alerts.side(counts.flagged) if shift >= settings.traits.least_alert_shift else 0
     flags = "Alerts"
     if WORDS[settings.kind].approves:
         flags, advice = "Declines and referrals", "Find out whether the applicants have changed."
-    shift = abs(counts.flagged - (alerts.low + alerts.high) / 2) / counts.rows
-    side = alerts.side(counts.flagged) if shift >= settings.traits.least_alert_shift else 0
     if side > 0:
         kind, message = "alert_surge", f"{flags} have surged to {seen}. {advice}"
     elif risk.side(counts.score_sum) > 0:

@@ -19,6 +19,7 @@ _FILTERS: dict[str, Callable[..., object]] = {
     "clip": wording.clip,
     "count": wording.count,
     "day": wording.day,
+    "exact": wording.exact,
     "exact_period": wording.exact_period,
     "in_column": wording.in_column,
     "figure": wording.figure,

@@ -166,6 +166,7 @@ class Boosting(Section):
 
 
 class Training(Section):
+    model: Literal["boosted", "scorecard"] = "boosted"
     retrain: Duration | Literal["manual"] | None = None
     promote: Literal["auto", "manual"] | None = None
     window: Duration | None = None
@@ -176,7 +177,7 @@ class Training(Section):
     imbalance: Imbalance = "none"
     imbalance_ratio: Share = 0.5
     outliers: Annotated[float, Field(gt=0)] | None = None
-    monotone: dict[str, Literal[-1, 1]] = {}
+    monotone: dict[str, Literal[-1, 0, 1]] = {}
     xgboost: Boosting = Boosting()
 
 
@@ -201,6 +202,7 @@ class Cluster(Section):
 
 class Settings(Section):
     name: Annotated[str, Field(pattern=r"^[^\r\n]+$")] = "fraudjob"
+    purpose: str = ""
     kind: KindName = "cards"
     timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
     source: Source = Source()
@@ -240,15 +242,19 @@ class Settings(Section):
                 "columns.event_log needs columns.id, labels.positive, and the time column as "
                 "labels.reported"
             )
+        if self.training.model == "scorecard" and not self.traits.adverse_action:
+            raise ValueError('training.model = "scorecard" needs kind = "loans"')
+        if self.training.model == "scorecard" and (self.training.xgboost.max_depth or 1) > 1:
+            raise ValueError("a scorecard's trees have depth 1: remove training.xgboost.max_depth")
+        self.decision.check_against(
+            time=self.columns.time, amount=self.columns.amount, rated=self.traits.rated
+        )
         of_loans = self.traits.by_vintage and self.columns.time and self.columns.label
         if (self.labels.bad_from and not of_loans) or (self.labels.ever and self.kind != "loans"):
             raise ValueError(
                 'ever, bad_days and days_past_due under [labels] need kind = "loans"; the last two '
                 "also need columns.time and columns.label, which may be the days past due again"
             )
-        self.decision.check_against(
-            time=self.columns.time, amount=self.columns.amount, rated=self.traits.rated
-        )
         if len({rule.name for rule in self.rules}) < len(self.rules):
             raise ValueError("two of [[rules]] have the same name; give each its own")
         if len({table.name for table in self.tables}) < len(self.tables):

@@ -8,6 +8,7 @@ from fraudjob.record import Estimate, Record, Span
 from fraudjob.store.records.attacks import Attack
 from fraudjob.store.records.card import CalibrationRow, Curves, Figures, HeadToHead
 from fraudjob.store.records.lending import RatingTest
+from fraudjob.store.records.pack import GroupRate
 from fraudjob.summary.book import Applications, Vintages
 from fraudjob.summary.policy import Money, RuleResults
 
@@ -58,13 +59,6 @@ class Results(Record):
     value_caught: Estimate | None
     money: Money | None = None
     weighted: bool = False  # the counts are of rows, and all else goes by their weights
-
-
-class GroupRate(Record):
-    name: Masked
-    rows: int
-    flag_rate: Estimate
-    impact_ratio: float | None  # share not flagged, against the best-treated group's
 
 
 class Expectation(Record):

@@ -67,6 +67,7 @@ def write_queue(run: Run, data: Dataset, files: Sequence[FileRecord]) -> Queue:
         by_rules=int((ruled != CAP).sum()) - by_attacks,
         by_attacks=by_attacks,
         blocked=sum(scoring.blocked for scoring in scorings),
+        unlike_booked=sum(scoring.unlike_booked for scoring in scorings),
         capped=sum(scoring.capped for scoring in scorings),
     )
 

@@ -17,8 +17,10 @@ from fraudjob.job.dataset import Dataset
 from fraudjob.job.entity_history import scoring_history
 from fraudjob.job.policy.in_force import cutoffs
 from fraudjob.job.policy.rulebook import Rulebook
+from fraudjob.model.credit.adverse_action import coded_reasons
 from fraudjob.model.model import Model
-from fraudjob.model.reasons import FACTOR, REASONS, reasons
+from fraudjob.model.reasons import FACTOR, REASON_CODES, REASONS, reasons
+from fraudjob.monitor.booked import UNLIKE, unlike_booked
 from fraudjob.policy.decision import Policy, band, decide, decision_word, expected_loss
 from fraudjob.policy.points import ratings, refer_below
 from fraudjob.policy.rules import first_match, matches
@@ -32,7 +34,9 @@ _OURS |= {*REASONS}
 
 def added_columns(settings: Settings) -> list[str]:
     """Return the columns that follow those which score files and queues first had."""
-    return ["decision", "rule", *["points", "rating"] * settings.traits.rated]
+    added = ["decision", "rule", *["points", "rating"] * settings.traits.rated]
+    added += REASON_CODES * settings.traits.adverse_action
+    return [*added, *[UNLIKE] * settings.traits.by_vintage]
 
 
 class Decided(NamedTuple):
@@ -119,12 +123,21 @@ class Scorer:
         if self.settings.traits.rated:
             points = pl.Series(self.model.points(made.x, scale))
             sheet = sheet.with_columns(points=points, rating=ratings(scale, score))
+        if self.settings.traits.adverse_action:
+            sheet = sheet.with_columns(explained.select(REASON_CODES))
+        if self.settings.traits.by_vintage:
+            spec = self.model.spec
+            sheet = sheet.with_columns(unlike_booked(spec.booked, made.values, spec.features))
         return ScoredRows(sheet, made, explained[FACTOR])
 
     def _reasons(self, values: pl.DataFrame, x: Matrix, flagged: np.ndarray) -> pl.DataFrame:
         wanted = self.settings.scores.reasons
         at = np.flatnonzero((flagged | (wanted == "all")) & (wanted != "none"))
-        found = reasons(self.model, values[at], x[at], self.settings.scores.wording)
+        if self.model.spec.reason_codes is None:
+            found = reasons(self.model, values[at], x[at], self.settings.scores.wording)
+            found = found.with_columns(**dict.fromkeys(REASON_CODES, pl.lit(None, pl.String)))
+        else:
+            found = coded_reasons(self.model, values[at], x[at], self.settings)
         places = pl.repeat(None, len(x), dtype=pl.Int64, eager=True).scatter(at, np.arange(len(at)))
         return found.select(pl.all().gather(places))
 

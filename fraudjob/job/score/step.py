@@ -38,6 +38,7 @@ from fraudjob.job.score.cap import rows_over_cap
 from fraudjob.job.score.scorer import Scorer, copied_columns, monitored, scorer_for
 from fraudjob.levels import LevelNamer
 from fraudjob.monitor.anomaly import anomaly_rank
+from fraudjob.monitor.booked import UNLIKE
 from fraudjob.monitor.reference import count, merge_counts
 from fraudjob.parallel import ParallelMap
 from fraudjob.privacy import mask
@@ -62,6 +63,7 @@ class _Part(NamedTuple):
     matches: Counter[str]  # rows by each rule that matched them
     deciders: Counter[str]  # rows by the rule that decided them, or by CAP
     blocked: int
+    unlike_booked: int
     referred: int  # by the band to refer
     attack_rows: pl.DataFrame  # ROW and FLAG
 
@@ -165,6 +167,7 @@ def _score_file(
             for rule in scorer.policy.rules
         },
         blocked=sum(part.blocked for part in done),
+        unlike_booked=sum(part.unlike_booked for part in done),
         referred=sum(part.referred for part in done),
         rated=settings.traits.rated,
         capped=deciders[CAP],
@@ -217,6 +220,7 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
         Counter({each.name: int(each.sum()) for each in made.matched}),
         Counter(dict(ruled[RULE].value_counts().iter_rows())),
         ruled.filter(FLAG, ~pl.col(REVIEWED), pl.col(RULE) != CAP).height,
+        sheet[UNLIKE].count() if UNLIKE in sheet else 0,
         referred,
         rows.select(ROW, flag).filter(attacked),
     )

@@ -11,12 +11,16 @@ from fraudjob.errors import CannotTrain
 from fraudjob.features.family import Available
 from fraudjob.features.own_columns import offered_columns
 from fraudjob.features.registry import FAMILIES, family_title, propose, row_columns
+from fraudjob.features.related.columns import usable_types
 from fraudjob.features.roles import coordinates
 from fraudjob.intake import types_of
 from fraudjob.model.choice import leaks
 from fraudjob.model.choice.identifying import entity_attributes, identifying_columns
 from fraudjob.model.choice.related_leaks import screen_related
 from fraudjob.model.choice.selection import select
+from fraudjob.model.credit.directions import with_directions
+from fraudjob.model.credit.scorecard import choose_characteristics
+from fraudjob.model.credit.sensitive import sensitive_columns
 from fraudjob.model.first_model import fit_first_model
 from fraudjob.model.split import Split
 from fraudjob.model.training_set import TrainingSet
@@ -50,7 +54,8 @@ def choose_features(
     offered = offered_columns(types, settings)
     known = table.fetch(table.sample(split.before_test, _SCREENED_ROWS), offered)
     waiting = table.fetch(waiting, offered).drop(LABEL)
-    left_out = leaks.find_leaks(pl.concat([known, waiting], how="diagonal"), schema, settings)
+    screened = pl.concat([known, waiting], how="diagonal")
+    left_out = leaks.find_leaks(screened, schema, settings, rewritten=table.rewritten)
     # What identifies is no feature by itself, but features can be made of it.
     barred = {each.column for each in left_out if each.kind != "identifier"}
     exempt = {*(each.column for each in left_out), *roles.trust, roles.amount}
@@ -69,8 +74,14 @@ def choose_features(
     for name in roles.barred - {*roles.ignore, *roles.protected}:
         left_out.append(LeftOut(column=name, kind="setting", reason="it is columns.incumbent"))
     barred |= roles.barred
+    related = [name for each in table.tables.values() for name in usable_types(each, settings)]
+    sensitive = sensitive_columns([*offered, *roles.entities, *related], settings)
+    listed = {each.column for each in left_out}
+    left_out += [each for name, each in sensitive.items() if name not in listed]
 
     def allowed(feature: Feature) -> bool:
+        if not sensitive.keys().isdisjoint(feature.columns):
+            return False
         if feature.family in ("value", "age", "comparison"):
             return hidden.isdisjoint(feature.columns)
         return barred.isdisjoint({*feature.columns} - {roles.amount if feature.entities else None})
@@ -90,6 +101,12 @@ def choose_features(
     left_out += more
     _check(candidates, left_out, types, settings)
     table.add_first_scores(first)
+    if settings.traits.adverse_action:
+        rows = table.sample(split.before_test, _SCREENED_ROWS)
+        candidates = with_directions(table, rows, candidates)
+        if settings.training.model == "scorecard":
+            features, weak = choose_characteristics(table, rows, candidates)
+            return Choice(features, None, left_out + weak, _tried(candidates, features))
 
     few = sum(table.rarer_count(held) for _, held in split.folds) < _LEAST_TO_CHOOSE
     if few:

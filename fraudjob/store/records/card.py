@@ -6,6 +6,9 @@ from typing import Any, Literal
 from fraudjob.findings import Finding, Masked
 from fraudjob.record import Estimate, Record, Span
 from fraudjob.store.records.lending import Migration, RatingTest, Strategy
+from fraudjob.store.records.pack import Characteristic, ColumnFate, Fairness
+from fraudjob.store.records.scorecard import Scorecard
+from fraudjob.store.records.spec import ReasonCode
 
 
 class Figures(Record):
@@ -167,11 +170,13 @@ class Driver(Record):
     name: Masked  # in plain words
     column: Masked
     share: float  # of the mean absolute contribution to the score
+    direction: int = 0  # 1 if the score may only rise with it, -1 if only fall
+    is_category: bool = False  # which has a direction only if its levels are grades
 
 
 class LeftOut(Record):
     column: Masked
-    kind: Literal["leak", "empty", "constant", "identifier", "time", "setting"]
+    kind: Literal["leak", "empty", "constant", "identifier", "time", "setting", "sensitive", "weak"]
     reason: Masked
 
 
@@ -211,11 +216,19 @@ class ModelCard(Record):
     drivers: list[Driver]
     left_out: list[LeftOut]
     features_tried: list[FamilyTried] = []
+    reason_codes: list[ReasonCode] = []  # in the user's words at the time
+    scorecard: Scorecard | None = None
     contest: Contest | None = None
     migration: Migration | None = None  # from the champion's ratings, on the latest loans
     outcome: Literal["first", "promoted", "untested", "waiting", "rejected"] = "first"
     outcome_reason: Masked = ""
     findings: list[Finding] = []
+    stored_rows: int = 0  # in the job by then, mature or not
+    columns: list[ColumnFate] = []  # all that are not in `left_out`
+    characteristics: list[Characteristic] = []  # of a loan model, by falling information value
+    fairness: Fairness | None = None
+    limits: list[Masked] = []
+    pack: dict[str, str] = {}  # the SHA-256 of each file in out/models/v<n>/
     files: list[str] = []  # SHA-256 of each file that was stored by then
     libraries: dict[str, str] = {}
     trained_at: datetime | None = None  # by the wall clock, in the job's zone

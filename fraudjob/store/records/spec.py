@@ -7,6 +7,8 @@ from fraudjob.columns import ID, ColumnType
 from fraudjob.record import Record
 
 Unit = Literal["number", "value", "duration", "weekday", "yes_no", "rate"]
+Side = Literal["high", "low", "middle", "level", "blank"]
+BLANK_LEVEL = ""  # intake never leaves an empty level, so it can stand for a blank
 
 
 class Feature(Record):
@@ -29,6 +31,16 @@ class Feature(Record):
     ordinary: tuple[float, float] | None = None  # values in this range are not given as a reason
     typical: dict[str, float] = {}  # for each level of a category: what an amount is compared with
     scores: str = ""  # the column of the first model's scores that it reads
+    # For loans: 1 if the score may only rise with it, -1 if only fall, as the training rows showed.
+    direction: Literal[-1, 0, 1] = 0
+    order: Literal[-1, 0, 1] = 0  # which way a category's rates run, if its levels are grades
+    group: str = ""  # for loans: features that move together share one, and so share a reason
+    binned: bool = False  # in a scorecard, whose trees read the weight of evidence of its bin
+
+    @property
+    def is_a_column(self) -> bool:
+        """Whether it is one of the row's own cells, or a date's age, rather than made from them."""
+        return self.family in ("value", "age")
 
     @property
     def event_columns(self) -> list[str]:
@@ -48,10 +60,12 @@ class FeatureSettings(Record):
 
 
 class Encoding(Record):
-    """The number that stands for each level of a category."""
+    """The number that stands for each level of a category, or each bin of a scorecard's number."""
 
-    levels: dict[str, float]
+    levels: dict[str, float]  # of a number, only BLANK_LEVEL
     unseen: float
+    edges: list[float] = []  # each is the least value of a bin, from the second bin on
+    bins: list[float] = []
 
 
 class Calibration(Record):
@@ -75,11 +89,41 @@ class FirstModel(Record):
     trees: list[str]  # XGBoost's JSON
 
 
+class BookedValues(Record):
+    """What one feature was on the booked loans."""
+
+    blank: bool  # whether a blank is ordinary
+    range: tuple[float, float] | None = None  # of a number, with some room
+    levels: list[str] | None = None  # of a category that seldom has a new one
+
+
+class Booked(Record):
+    """What the booked loans look like, feature by feature and together."""
+
+    values: dict[str, BookedValues]
+    quantiles: dict[str, list[float]] = {}  # by which numbers become normal scores
+    inverse: list[list[float]] = []  # of those scores' covariance
+    limit: float = 0.0  # of the squared Mahalanobis distance
+
+
+class ReasonCode(Record):
+    """One way in which a feature can count against an applicant."""
+
+    code: str
+    feature: str  # its name
+    group: str
+    side: Side  # a "level" is one whose bad rate is above the average
+    above: float | None = None  # the limits of a number, which are not themselves included
+    below: float | None = None
+    words: str  # with "{value}" where the value goes
+
+
 class ModelSpec(Record):
     format: int = 2
     features: list[Feature]
     settings: FeatureSettings
     types: dict[str, ColumnType]  # of its source columns
+    booked: Booked | None = None  # for loans
     table_types: dict[str, ColumnType] = {}  # of those that are related tables'
     encodings: dict[str, Encoding]
     calibration: Calibration
@@ -87,6 +131,9 @@ class ModelSpec(Record):
     bands: dict[str, float]  # the lowest score of each band, highest band first
     importance: list[float] = []  # of each feature; adds up to 1
     first_model: FirstModel | None = None
+    reason_codes: list[ReasonCode] | None = None  # for loans, except in format 1
+    spellings: dict[str, dict[str, str]] = {}  # for those reasons: the levels as files write them
+    scale: dict[str, float] = {}  # of a scorecard: the [points] that its trees are rounded to
 
     @property
     def column_importance(self) -> dict[str, float]:

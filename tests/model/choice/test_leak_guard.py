@@ -13,7 +13,7 @@ HONEST = {"amount", "bureau_score", "debt_ratio", "income", "late_payments", "pu
 
 @pytest.fixture(scope="module")
 def book():
-    return simulate.loans(24, 250)
+    return simulate.loans(24, 250).drop("region")
 
 
 def draws(rows, seed=0):
