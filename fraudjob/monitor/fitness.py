@@ -41,11 +41,11 @@ def check_fitness(
     figures: Figures = test
     where, mean, observed = "its test block", test.mean_score, test.base_rate
     # Enough matured rows say more than the test block, for better or worse.
-    if (
-        live
-        and live.latest
-        and live.latest.span.positives >= max(_LEAST_POSITIVES, test.positives / 2)
-    ):
+    seen = live.latest.span.positives if live and live.latest else 0
+    in_all = seen
+    if live and settings.traits.by_vintage:  # or a month with fewer defaults would turn it back
+        in_all = max(seen, sum(each.span.positives for each in live.periods))
+    if live and live.latest and seen >= _LEAST_POSITIVES and in_all >= test.positives / 2:
         rows = sum(band.rows for band in live.calibration)
         figures, where = live.latest.figures, "the latest matured rows"
         mean = sum(band.mean_score * band.rows for band in live.calibration) / rows
