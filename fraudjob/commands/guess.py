@@ -7,11 +7,11 @@ from typing import Any
 import polars as pl
 
 from fraudjob.columns import ColumnType
-from fraudjob.commands.trade_words import GROUPS
-from fraudjob.commands.trade_words import trade_words as words
 from fraudjob.errors import Question
 from fraudjob.intake.convert import statuses
 from fraudjob.intake.dates import count_format
+from fraudjob.intake.trade_words import GROUPS, names_a_protected_trait
+from fraudjob.intake.trade_words import trade_words as words
 from fraudjob.kinds import KindName
 from fraudjob.labels.meanings import SPELLINGS, Meaning, is_set_or_blank, usual_meaning
 from fraudjob.wording import quoted
@@ -209,7 +209,7 @@ def guess_protected(rows: pl.DataFrame) -> list[str]:
     return sorted(
         cells.name
         for cells in rows
-        if words(cells.name) & GROUPS["protected"] or has_protected_levels(cells)
+        if names_a_protected_trait(cells.name) or has_protected_levels(cells)
     )
 
 

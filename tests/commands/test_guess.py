@@ -3,6 +3,7 @@ import pytest
 
 from fraudjob.commands import guess
 from fraudjob.errors import Question
+from fraudjob.model.credit.sensitive import sensitive_trait
 
 FLAG = [0, 0, 0, 1]
 
@@ -37,6 +38,25 @@ def test_protected_columns_are_known_by_name_or_by_levels():
         x7=pl.Series(["Male", "Female"] * 2), ticket=pl.Series(["single", "return"] * 2)
     )
     assert guess.guess_protected(rows) == sorted([*names, "x7"])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("TRABAESTRANGEIRO", "ForeignWorker", "foreign_born", "trabajador_extranjero", "国籍"),
+        *("travailleur_étranger", "Staatsangehörigkeit", "Ausländer", "is_foreigner", "cidadania"),
+        *("Geschlecht", "Familienstand", "nacionalidad", "is_female", "MARRIAGE"),
+    ],
+)
+def test_what_init_protects_no_loan_model_reads(name):
+    assert guess.guess_protected(pl.DataFrame({name: FLAG})) == [name]
+    assert sensitive_trait(name) == "a protected trait"
+
+
+def test_a_foreign_payment_is_no_trait_of_a_person():
+    names = ["foreign_transaction", "compra_estrangeira", "foreign_currency", "is_foreign"]
+    assert guess.guess_protected(pl.DataFrame(dict.fromkeys(names, FLAG))) == []
+    assert [name for name in names if sensitive_trait(name)] == ["is_foreign"]
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ import polars as pl
 from fraudjob.columns import LABEL, REPORTED, TIME
 from fraudjob.commands.init.draft import Draft
 from fraudjob.commands.init.history import History
-from fraudjob.commands.trade_words import GROUPS, trade_words
 from fraudjob.intake import Schema
+from fraudjob.intake.trade_words import GROUPS, trade_words
 from fraudjob.policy.profit import break_even
 from fraudjob.settings import Decision
 from fraudjob.settings.policy import LARGEST_LIFETIME_FACTOR, LARGEST_MARGIN

@@ -15,9 +15,9 @@ from fraudjob.commands.init.given_files import named_column
 from fraudjob.commands.init.history import LISTED
 from fraudjob.commands.init.lateness import propose_bad_days
 from fraudjob.commands.init_options import InitOptions
-from fraudjob.commands.trade_words import GROUPS, trade_words
 from fraudjob.errors import Question
 from fraudjob.intake.lists import status_column
+from fraudjob.intake.trade_words import GROUPS, trade_words
 from fraudjob.labels.lateness import WORDS
 from fraudjob.labels.meanings import Meaning, meanings, meanings_by_lateness
 from fraudjob.levels import quote_values

@@ -12,8 +12,8 @@ from fraudjob.commands.guess import only_best
 from fraudjob.commands.init.draft import Draft
 from fraudjob.commands.init.history import History
 from fraudjob.commands.init.label_delay import Delay, delay_from_rate, delay_from_reports
-from fraudjob.commands.trade_words import GROUPS, trade_words
 from fraudjob.errors import Question
+from fraudjob.intake.trade_words import GROUPS, trade_words
 from fraudjob.labels.loan_history import CLOSED_SHARE
 from fraudjob.model.split import LEAST_ROWS
 from fraudjob.settings import format_duration

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from fraudjob.intake import find_name
 from fraudjob.intake.schema import word_list
+from fraudjob.intake.trade_words import GROUPS, names_a_protected_trait, trade_words
 from fraudjob.settings import Settings
 from fraudjob.store.records.card import LeftOut
 
@@ -24,10 +25,6 @@ _THING = re.compile(
     r"property|building|business|company|firm|card|device|email|phone|job|employment|bureau|days? "
     r"past|months|mths)\b"
 )
-_PROTECTED = re.compile(
-    r"\b(sex|gender|race|ethnicity|religion|marital|married|nationality|citizenship|disability|"
-    r"sexo|estado ?civil)\b|性别|婚姻|民族"
-)
 
 
 def sensitive_trait(name: str) -> str | None:
@@ -38,12 +35,14 @@ def sensitive_trait(name: str) -> str | None:
     >>> [sensitive_trait(name) for name in ("account_age", "loan_state", "mortgage", "capacity")]
     [None, None, None, None]
     """
-    spaced = " ".join(word_list(name.rpartition(".")[2] or name))
+    name = name.rpartition(".")[2] or name
+    spaced = " ".join(word_list(name))
     if _PLACE.search(spaced):
         return "a place"
-    if _AGE.search(spaced) and not _THING.search(spaced):
-        return "age"
-    return "a protected trait" if _PROTECTED.search(spaced) else None
+    # On a loan, "foreign" alone is said of the applicant.
+    if names_a_protected_trait(name) or trade_words(name) - GROUPS["flag"] == {"foreign"}:
+        return "a protected trait"
+    return "age" if _AGE.search(spaced) and not _THING.search(spaced) else None
 
 
 def sensitive_columns(names: Iterable[str], settings: Settings) -> dict[str, LeftOut]:

@@ -8,7 +8,7 @@ from importlib.resources import files
 
 from fraudjob.intake.schema import word_list
 
-_LISTS = tomllib.loads(files("fraudjob.commands").joinpath("trade_words.toml").read_text("utf-8"))
+_LISTS = tomllib.loads(files("fraudjob.intake").joinpath("trade_words.toml").read_text("utf-8"))
 GROUPS = {name: frozenset(text.split()) for name, text in _LISTS["groups"].items()}
 _USUAL = {word: word for group in GROUPS.values() for word in group}
 _USUAL |= {each: word for word, text in _LISTS["spellings"].items() for each in text.split()}
@@ -32,6 +32,15 @@ def trade_words(name: str) -> frozenset[str]:
             else:
                 found.append(word)
     return frozenset(found)
+
+
+def names_a_protected_trait(name: str) -> bool:
+    """Return whether a column's name is that of a trait such as sex, race or nationality.
+
+    "Foreign" counts only beside a word for a person, since a payment can be foreign too.
+    """
+    named = trade_words(name)
+    return bool(named & GROUPS["protected"] or ("foreign" in named and named & GROUPS["person"]))
 
 
 def _split(written: str) -> Iterator[str]:
