@@ -1,10 +1,12 @@
 import shutil
 from datetime import timedelta
+from operator import itemgetter
 
 import polars as pl
 import pytest
 from fraudjob.flows.api import Job
 from fraudjob.flows.backtest import backtest
+from fraudjob.flows.compare import compare
 from fraudjob.flows.cycle import cycle
 
 import jobs
@@ -15,6 +17,7 @@ from fraudjob.job.context import open_job
 from fraudjob.job.score.standalone import score_file
 from fraudjob.job.tables import step
 from fraudjob.job.verify.repair import check
+from fraudjob.model.comparison import candidates
 from fraudjob.store import related_rows
 
 DATA = lender.feed()
@@ -57,6 +60,13 @@ def test_the_model_learns_from_the_tables_and_not_from_who_someone_is(first_run,
     scored = jobs.scores(job).join(DATA.orders, "order_id")
     assert metrics.ranking(scored["is_fraud"], scored["score"]).roc_auc > 0.85
     assert metrics.ranking(scored["is_fraud"], scored["amount"]).roc_auc < 0.7
+
+
+def test_a_comparison_reads_the_tables(job, monkeypatch):
+    entries, ends = candidates.entries, itemgetter(0, -1)  # two show it as well as all
+    monkeypatch.setattr(candidates, "entries", lambda *a, **k: ends(list(entries(*a, **k))))
+    own = compare(job).candidates[0]
+    assert own.figures["roc_auc"].mean > 0.8  # the amount alone gives under 0.7
 
 
 def test_a_resent_or_growing_file_adds_only_its_new_rows(job):
