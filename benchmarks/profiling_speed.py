@@ -19,7 +19,7 @@ import polars as pl
 
 from fraudjob.columns import LABEL, TIME, ColumnType
 from fraudjob.profile import brief, profile, write_deep_profile
-from fraudjob.report.profile_page import render_profile
+from fraudjob.report.profile.page import render_profile
 from fraudjob.settings import Profiling
 from fraudjob.summary.profile import FileProfile
 

@@ -19,7 +19,7 @@ from fraudjob.labels.meanings import label_column
 from fraudjob.levels import LevelNamer
 from fraudjob.privacy import mask
 from fraudjob.profile import profile, write_deep_profile
-from fraudjob.report.profile_page import render_profile
+from fraudjob.report.profile.page import render_profile
 from fraudjob.settings import Profiling, Source
 from fraudjob.summary.profile import FileProfile
 

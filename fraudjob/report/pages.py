@@ -11,7 +11,7 @@ from fraudjob.report.curve_charts import chosen_cut, decision_charts, score_form
 from fraudjob.report.headline import data_date, overview, title
 from fraudjob.report.links import drift_anchors, drift_charts, run_anchors
 from fraudjob.report.mail import compose
-from fraudjob.report.profile_page import DRAW
+from fraudjob.report.profile.page import DRAW
 from fraudjob.report.rendering import render
 from fraudjob.report.trends import (
     history_charts,

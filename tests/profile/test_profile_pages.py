@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from fraudjob.columns import LABEL, TIME
 from fraudjob.profile import brief, profile
-from fraudjob.report.profile_page import DRAW, render_profile
+from fraudjob.report.profile.page import DRAW, render_profile
 from fraudjob.report.rendering import render
 from fraudjob.settings import Profiling
 from fraudjob.summary.profile import FileProfile

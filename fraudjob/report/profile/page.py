@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from fraudjob.report import profile_charts as charts
-from fraudjob.report import profile_grids as grids
+from fraudjob.report.profile import charts, grids
 from fraudjob.report.rendering import render
 from fraudjob.summary.profile import ColumnProfile, FileProfile, Profile
 from fraudjob.terms import WORDS

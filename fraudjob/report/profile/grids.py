@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from fraudjob.report.plot import WIDTH, Chart, Frame, Series, frame
-from fraudjob.report.profile_charts import value_axis
+from fraudjob.report.profile.charts import value_axis
 from fraudjob.summary.profile import Correlations, Density
 from fraudjob.terms import Words
 from fraudjob.wording import clip
