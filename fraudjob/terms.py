@@ -15,6 +15,9 @@ class Words(NamedTuple):
     period: str  # by which results are judged
     step: str  # of the history charts
     approves: bool = False  # volumes are told as the share approved
+    alerts: str = "Alerts"  # the flagged rows, as a heading
+    alert_rate: str = "Alert rate"
+    precision: str = "the share of alerts that are right"
 
 
 WORDS: dict[str | None, Words] = {
@@ -37,7 +40,10 @@ WORDS: dict[str | None, Words] = {
         "bad rate",
         "vintage",
         "month",
-        True,
+        approves=True,
+        alerts="Not approved",
+        alert_rate="Share not approved",
+        precision="the bad rate of the loans that are not approved",
     ),
     None: Words(
         "positive", "positives", "negatives", "Negatives", "rows", "positive rate", "period", "day"

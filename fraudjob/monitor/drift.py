@@ -35,7 +35,7 @@ _SLOW_LABELS = timedelta(days=180)
 _GROWTH_NOTE = "It moves by itself as the history grows."
 _FILLING_NOTE = "Expected, since the history is still too short to fill its window."
 _GAP_NOTE = "Expected, since rows are missing from the recent history."
-_CREEP_NOTE = "It has moved little since the rows before, and newer models will follow it."
+_CREEP_NOTE = "The change is not sudden, and newer models will follow it."
 _MOST_FINDINGS = 8
 
 

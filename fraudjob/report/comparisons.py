@@ -45,9 +45,14 @@ def versus(result: HeadToHead, words: Words, ours: str = "the model", theirs: st
     )
 
 
-def money(found: Money) -> str:
+def money(found: Money, words: Words) -> str:
     """Say what was caught and missed, and what the reviews cost."""
     text = f"{count(found.caught)} caught and {count(found.missed)} missed"
+    if words.approves:  # a loan that has an outcome was granted, so nothing was caught
+        text = (
+            f"of the amount lent on bad loans, the job would have approved {count(found.missed)} "
+            f"and stopped {count(found.caught)}"
+        )
     if found.reviews:
         cost = f"{plural(found.reviews, 'review')} cost {count(found.review_cost)}"
         text += f"; {cost}, which leaves {count(found.net)}"
@@ -56,10 +61,15 @@ def money(found: Money) -> str:
 
 def would_change(shadow: Shadow, words: Words) -> str:
     """Say which decisions a waiting model would change."""
+    flag, passes, allow, flags = (
+        ("decline or refer", "approves", "approve", "does not")
+        if words.approves
+        else ("flag", "passes", "pass", "flags")
+    )
     return (
-        f"Of {count(shadow.rows)} recent {words.rows}, v{shadow.version} would flag "
-        f"{count(shadow.newly_flagged)} that v{shadow.champion} passes, and pass "
-        f"{count(shadow.no_longer_flagged)} that it flags."
+        f"Of {count(shadow.rows)} recent {words.rows}, v{shadow.version} would {flag} "
+        f"{count(shadow.newly_flagged)} that v{shadow.champion} {passes}, and {allow} "
+        f"{count(shadow.no_longer_flagged)} that it {flags}."
     )
 
 

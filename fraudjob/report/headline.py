@@ -238,7 +238,9 @@ def _approvals(summary: Summary) -> str:
     text += f"{count(new.referred)} referred, " * bool(new.referred)
     text += f"{count(new.rows - new.approved - new.referred)} declined"
     by_rules = summary.queue.by_rules if summary.queue else 0
-    return text + f"; rules stopped {count(by_rules)}" * bool(by_rules)
+    text += f"; rules stopped {count(by_rules)}" * bool(by_rules)
+    booked = "all" if new.booked == new.rows else count(new.booked)
+    return text + f"; {booked} of the {count(new.rows)} had been booked already" * bool(new.booked)
 
 
 def _mean_pd(summary: Summary) -> str:

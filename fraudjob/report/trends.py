@@ -39,9 +39,10 @@ def history_charts(summary: Summary) -> dict[str, Chart | None]:
     usual = health.usual_rows if days and abs(new - days[-1].rows) <= 0.05 * new else None
     volume = Band(usual.low, usual.high, f"Usual {usual.name}") if usual else None
     rate = Band(usual.low, usual.high, "Usual") if (usual := health.usual_alert_rate) else None
+    flagged = [(one.day, one.alert_rate) for one in days]
     return {
         "rows": _trend("Rows", [(one.day, one.rows) for one in days], compact, volume),
-        "alerts": _trend("Alert rate", [(d.day, d.alert_rate) for d in days], tick_percent, rate),
+        "alerts": _trend("Share flagged", flagged, tick_percent, rate),
         "psi": _trend("PSI of the score", [(one.day, one.psi) for one in days], number, _STEADY),
     }
 
@@ -52,7 +53,7 @@ def run_charts(runs: Sequence[RunEntry]) -> dict[str, Chart | None]:
     alerts = [(when, run.flagged / run.scored) for when, run in scoring]
     return {
         "rows": _trend("Rows scored", [(when, run.scored) for when, run in scoring], compact),
-        "alerts": _trend("Alert rate", alerts, tick_percent),
+        "alerts": _trend("Share flagged", alerts, tick_percent),
         "psi": _trend("PSI of the score", [(w, run.psi) for w, run in scoring], number, _STEADY),
     }
 

@@ -91,6 +91,10 @@ class StateFolder:
         """Return the path of a model's card page."""
         return self.model(version) / "card.html"
 
+    def signed_card(self, version: int) -> Path:
+        """Return the path of the copy of that page which is kept current."""
+        return self.job_dir / "out" / "models" / f"v{version}.html"
+
     def test_scores(self, version: int) -> Path:
         """Return the path of the scores of a model's test block."""
         return self.model(version) / "test-scores.parquet"

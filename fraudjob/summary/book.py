@@ -35,5 +35,6 @@ class Applications(Record):
     rows: int
     approved: int
     referred: int
+    booked: int = 0  # those that came in an export of the book, so were granted already
     mean_pd: float
     mean_pd_approved: float | None

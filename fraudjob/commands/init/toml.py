@@ -83,7 +83,7 @@ def render(settings: Settings, reasons: Mapping[str, str]) -> str:
             lines += ["", f"[{name}]"]
         for key in keys:
             add(f"{name}.{key}", section[key])
-        if name == "source":
+        if name == "source" and settings.traits.on_alert == "review":
             lines.append(_VERDICTS)
     for table in changed.get("tables", ()):
         lines += ["", "[[tables]]"]

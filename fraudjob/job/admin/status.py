@@ -50,13 +50,15 @@ def _entry(store: Store, settings: Settings, version: int) -> ModelEntry:
 
         offered = cutoffs(Dataset(store, settings), version)
         card = card.replace(threshold=offered.in_force(settings.decision).threshold)
+    signed = store.folder.signed_card(version)
+    page = signed if signed.exists() else store.folder.card(version)
     return ModelEntry(
         **card.model_dump(include={"version", "outcome", "outcome_reason", "threshold"}),
         **card.test.model_dump(include={"roc_auc", "average_precision", "ks"}),
         champion=version == store.champion.get(),
         waiting=version == store.waiting.get(),
         trained_to=card.fitted.end,
-        card=store.folder.card(version).relative_to(store.folder.job_dir).as_posix(),
+        card=page.relative_to(store.folder.job_dir).as_posix(),
     )
 
 

@@ -42,7 +42,10 @@ def new_applications(data: Dataset, files: Sequence[FileRecord]) -> Applications
         return None
     scores = parts.scan_scores(data.store.folder, fresh).collect()
     rows, passed = with_own_decisions(scores, data.settings.traits), ~pl.col(FLAG)
+    books, loans = [file.number for file in fresh if file.contents.statuses], data.labelled().loans
+    granted = pl.lit(False) if loans is None else pl.col(ROW).is_in(loans[ROW].implode())
     figures = rows.select(
+        booked=(granted & parts.FILE_NUMBER.is_in(books)).sum(),
         rows=pl.len(),
         approved=passed.sum(),
         referred=pl.sum(REVIEWED),

@@ -19,12 +19,12 @@ def write_cards(data: Dataset) -> dict[int, str]:
     """
     store, settings = data.store, data.settings
     out, last = store.folder.job_dir / "out", store.cards.last_number()
-    links = {version: f"models/v{version}.html" for version in range(1, last + 1)}
+    pages = {version: store.folder.signed_card(version) for version in range(1, last + 1)}
     changes = [entry for entry in store.log.all() if entry.kind == "model" and entry.version]
     champion, waiting = store.champion.get(), store.waiting.get()
     may_change = {champion, waiting, last - 1, *(entry.version for entry in changes[-2:])}
-    for version, link in links.items():
-        page, record = out / link, (out / link).with_suffix(".json")
+    for version, page in pages.items():
+        record = page.with_suffix(".json")
         if version not in may_change and page.exists():
             continue
         card = store.cards[version]
@@ -46,4 +46,4 @@ def write_cards(data: Dataset) -> dict[int, str]:
         if not (page.exists() and record.exists() and record.read_bytes() == text):
             write_whole(page, render_card(signed, settings.name, settings.kind, "../index.html"))
             write_whole(record, text)
-    return links
+    return {version: page.relative_to(out).as_posix() for version, page in pages.items()}

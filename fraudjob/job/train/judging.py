@@ -136,4 +136,5 @@ def announcement(card: ModelCard, why: str) -> Finding:
         level="info",
         kind="challenger" if card.outcome == "waiting" else "promoted",
         message=message,
+        command=f"fraudjob promote {card.version}" if card.outcome == "waiting" else None,
     )

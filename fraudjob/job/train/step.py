@@ -133,6 +133,8 @@ def retrain(run: Run, data: Dataset, why: str, parallel_map: ParallelMap) -> Non
 def _put_in_place(store: Store, card: ModelCard, why: str) -> None:
     """Make a new model the champion or the one that waits, as its card says, and log that."""
     version, reason = card.version, f"{card.outcome_reason}; trained because {why}"
+    if card.outcome == "first":
+        reason = card.outcome_reason
     if card.outcome == "rejected":
         record(store, "model", f"v{version} was not promoted", THE_JOB, reason)
     elif card.outcome == "waiting":

@@ -47,7 +47,10 @@ def choose_characteristics(
     for at in sorted(range(len(features)), key=lambda at: -worth[at]):
         why = None
         if kept and worth[at] < _LEAST_INFORMATION:
-            why = f"its information value of {worth[at]:.3f} is under {_LEAST_INFORMATION}"
+            why = (
+                f"in a scorecard's bins, its information value of {worth[at]:.3f} is under "
+                f"{_LEAST_INFORMATION}"
+            )
         elif kept and metrics.psi_p_value(*counts[at]) > _BY_CHANCE:
             why = f"with so few rows, chance could give its information value of {worth[at]:.3f}"
         elif twins := [features[other].title for other in kept if together[at, other]]:

@@ -2,6 +2,8 @@
 
 import email
 import email.policy
+import re
+import shutil
 from datetime import date, datetime
 
 import polars as pl
@@ -11,6 +13,7 @@ import jobs
 from fraudjob.commands import simulate
 from fraudjob.monitor.fitness import check_fitness
 from fraudjob.record import Estimate, Span
+from fraudjob.report.headline import first_screen
 from fraudjob.settings import Settings
 from fraudjob.store.records.card import CalibrationRow, Figures
 from fraudjob.summary.monitor import Performance, Results
@@ -94,3 +97,30 @@ def test_a_month_with_few_defaults_is_judged_with_the_months_before(warned, aucs
     live = Performance(latest=periods[-1], periods=periods, calibration=[band])
     found = check_fitness(warned[1].model, 0, live, Settings(kind="loans"))
     assert ("near_chance" in [each.kind for each in found]) == unfit
+
+
+def test_loan_pages_have_no_words_of_a_fraud_queue(warned):
+    job, summary = warned
+    mail = email.message_from_bytes((job / summary.email).read_bytes(), policy=email.policy.default)
+    pages = (summary.report, summary.queue.cases_path, "out/models/v1.html")
+    texts = [(job / page).read_text() for page in pages]
+    texts += [mail.get_body([kind]).get_content() for kind in ("plain", "html")]
+    foreign = r"\balerts?\b|\bfrauds?\b|genuine|false alarm|review budget|to review|would flag"
+    for text in texts:
+        shown = re.sub(r"<style.*?</style>|<[^>]*>", " ", text, flags=re.DOTALL)
+        assert re.findall(f".{{0,30}}(?:{foreign})", shown, re.IGNORECASE) == []
+
+
+def test_the_report_gives_the_whole_definition_once(warned):
+    job, summary = warned
+    assert (job / summary.report).read_text().count("Any other loan is good") == 1
+
+
+def test_decisions_on_booked_loans_do_not_pass_for_new_ones(warned, tmp_path):
+    job, summary = shutil.copytree(warned[0], tmp_path / "job"), warned[1]
+    assert "had been booked already" in first_screen(summary).partition("Mean PD")[0]
+    assert summary.health.applications.booked == summary.health.applications.rows
+    new = simulate.loans(24, 300).tail(300).drop("status", "closed")
+    new = new.with_columns(pl.col("loan_id") + "N", pl.col("issued").dt.offset_by("1mo"))
+    jobs.send(job, "applications.csv", new)
+    assert jobs.run(job).health.applications.booked == 0

@@ -14,6 +14,7 @@ from sklearn import metrics
 
 import jobs
 from fraudjob.job.admin.actions import promote
+from fraudjob.job.admin.status import models
 
 COLUMNS = {"protected": ["sex"], "ignore": ["branch"]}
 
@@ -162,6 +163,7 @@ def test_the_sign_off_is_kept_current(trained, tmp_path):
     promote(job, 1, "Model risk", "Reviewed <in full>")
     assert "Signed off by Model risk" in page_of(job)
     assert "Reviewed &lt;in full&gt;" in (job / "out/models/v1.html").read_text()
+    assert "Signed off by Model risk" in (job / models(job)[0].card).read_text()
     jobs.train_now(job)
     assert "it awaits sign-off" in page_of(job, 2)
     promote(job, 2, "Credit committee")

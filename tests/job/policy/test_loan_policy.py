@@ -115,3 +115,11 @@ def test_a_wrong_margin_scores_nothing(loan_job, margin, cause):
 def test_a_cutoff_that_declines_most_loans_is_not_ok(loan_job, margin):
     summary = run(configure(loan_job, jobs.LOANS, decision=PROFIT | {"margin": margin}))
     assert kinds(summary) == ["declines_most"]
+
+
+def test_a_cutoff_that_earns_less_than_approving_all_says_so(loan_job):
+    for approval, worse in ((0.3, True), (0.99, False)):
+        decision = PROFIT | {"rule": "approval", "approval": approval, "margin": 0.15}
+        run(configure(loan_job, jobs.LOANS, decision=decision))
+        page = (loan_job / "out/models/v1.html").read_text()
+        assert ("less than approving them all" in page) == worse

@@ -19,6 +19,8 @@ def test_a_challenger_waits_and_scores_in_the_shadow_until_it_is_signed_off(card
     summary = train_now(card_job)
     assert (summary.model.version, summary.model.waiting) == (1, 2) and summary.shadow.rows
     assert jobs.finding(summary, "settings_not_in_force").command == "fraudjob promote 2"
+    [told] = (each for each in summary.findings if each.kind in ("challenger", "awaits_sign_off"))
+    assert told.command == "fraudjob promote 2"
 
     send(card_job, "more.csv", later := jobs.days_of(card_rows, 45, 59))
     summary = run(card_job)

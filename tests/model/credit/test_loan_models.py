@@ -192,3 +192,18 @@ def test_a_scorecard_is_for_loans(tmp_path):
     jobs.configure(tmp_path, jobs.CARDS, training={"model": "scorecard"})
     with pytest.raises(UsageError, match='needs kind = "loans"'):
         cycle(tmp_path)
+
+
+def test_the_card_states_the_condition_of_a_grade_and_what_a_blank_earns(job, book):
+    folder, card = job
+    page = (folder / "out/models/v1.html").read_text()
+    assert ("A grade worse than the median" in page) == (card.scorecard is None)
+    if card.scorecard:
+        table = pl.read_csv(folder / "out/models/v1/scorecard.csv")
+        best = table.filter(pl.col("points") == pl.max("points").over("characteristic"))
+        never_blank = {*best.filter(kind="blank")["characteristic"]} & {
+            cells.name for cells in book if not cells.has_nulls()
+        }
+        [limit] = (each for each in card.limits if each.startswith("A blank earns"))
+        assert never_blank and all(f'"{name}"' in limit for name in never_blank)
+        assert '"bureau_score"' not in limit
