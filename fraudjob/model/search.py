@@ -122,14 +122,16 @@ def search(
                 fits.append({})
         return run(range(len(options)), first)
 
-    def beats(one: int, other: int, on: Sequence[int]) -> bool:
-        """Return whether one option's loss is below another's by over a standard error."""
+    def beats(one: int, other: int, on: Sequence[int], errors: int = 1) -> bool:
+        """Return whether one option's loss is below another's by over so many standard errors."""
         gains = np.concatenate([fits[other][at].losses - fits[one][at].losses for at in on])
-        return bool(gains.sum() > np.sqrt((gains**2).sum()))
+        return bool(gains.sum() > errors * np.sqrt((gains**2).sum()))
 
     def simplest(ranked: Sequence[int], on: Sequence[int]) -> int:
         """Return the option with the shallowest trees, of those that the best does not beat."""
-        tied = [at for at in ranked if not beats(ranked[0], at, on)]
+        # On a few positives, the best of several trials often leads by one error through luck.
+        few = sum(np.bincount(folds[at].validation[1]).min() for at in on) < _ENOUGH_TO_JUDGE
+        tied = [at for at in ranked if not beats(ranked[0], at, on, 2 if few else 1)]
         return min(tied, key=lambda at: options[at]["max_depth"])
 
     first, every = _first_round(folds), range(len(folds))
