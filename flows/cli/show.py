@@ -132,7 +132,7 @@ def _backtest(backtest: Backtest, job: Path) -> str:
         [f"Replayed {plural(len(backtest.runs), 'run')}; {count(quiet)} needed no attention."],
         [] if backtest.incumbent else opening,
         _listing(head, rows),
-        [f"In money: {money(worth)}."] if worth else [],
+        [f"In money: {money(worth, WORDS[backtest.kind])}."] if worth else [],
         reviews_worth(backtest),
         _paths(report=job / backtest.report),
     )

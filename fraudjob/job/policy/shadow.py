@@ -68,8 +68,6 @@ def review_waiting_model(run: Run, data: Dataset, rules: Rulebook) -> Shadow | N
         matured=results,
         matured_versions=versions,
     )
-    if any(each.kind == "challenger" for each in run.findings):  # which has said that it waits
-        return shadow
     changed = percent((shadow.newly_flagged + shadow.no_longer_flagged) / max(shadow.rows, 1))
     message = (
         f"Model v{version} awaits sign-off, and would change {changed} of the decisions on "

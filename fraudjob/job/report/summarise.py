@@ -53,6 +53,8 @@ def files_to_report(store: Store) -> list[FileRecord]:
 def bare_summary(run: Run, data: Dataset, findings: Sequence[Finding]) -> Summary:
     """Return a summary with only the verdict and the findings."""
     settings, record = data.settings, run.record
+    if any(each.kind == "challenger" for each in findings):  # which says that the model waits
+        findings = [f for f in findings if (f.kind, f.level) != ("awaits_sign_off", "info")]
     return Summary(
         run=record.name,
         verdict=verdict_of(findings),
