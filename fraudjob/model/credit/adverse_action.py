@@ -106,6 +106,11 @@ def _cite(model: Model, values: pl.DataFrame, x: Matrix, settings: Settings) -> 
     together = np.array(groups)[:, None] == np.array(groups)
     own, totals = effects[:, owners], (effects @ together)[:, owners]
     candidates = np.column_stack(holds) & (own > 0) & (totals > LEAST_EFFECT)
+    for column, (code, at) in enumerate(zip(codes, owners, strict=False)):
+        # A SHAP value can be positive through an interaction alone. A scorecard has none.
+        if code.safest is not None and not spec.scale:
+            rows = np.flatnonzero(candidates[:, column])
+            candidates[rows, column] = _can_improve(model, x[rows], at, code.safest)
     clashes = (together | _share_a_column(features))[np.ix_(owners, owners)]
     chosen = _best(candidates, totals, own, clashes)
     chosen[0, chosen[0] < 0] = len(names) - 1  # NONE
@@ -135,6 +140,13 @@ def _holds(
     # A level that was never seen stands at the average.
     riskier = encoded > np.float32(model.spec.encodings[code.feature].unseen)
     return np.asarray(riskier & (cells.is_null().to_numpy() == (code.side == "blank")))
+
+
+def _can_improve(model: Model, x: Matrix, at: int, safest: float) -> NDArray[np.bool_]:
+    """Return the rows whose score would fall if this monotone feature alone were at its safest."""
+    better = x.copy()
+    better[:, at] = safest
+    return np.asarray(model.forest.margin(better) < model.forest.margin(x))
 
 
 def _as_spelt(model: Model, values: pl.DataFrame) -> pl.DataFrame:

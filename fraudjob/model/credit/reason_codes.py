@@ -15,7 +15,7 @@ from fraudjob.privacy import mask
 from fraudjob.store.records.schema import Schema
 from fraudjob.store.records.spec import Feature, ModelSpec, ReasonCode, Side
 
-Limits = dict[str, float]  # "above", "below", both or neither
+Limits = dict[str, float]  # any of ReasonCode's "above", "below" and "safest"
 _ADJECTIVES = {"high": "high", "low": "low", "middle": "in a risky range"}
 _CORRELATED_ROWS, _LEAST_ROWS = 10_000, 30
 _OF_A_DATE: dict[Side, tuple[str, str]] = {
@@ -89,7 +89,8 @@ def _ranges(feature: Feature, x: Floats, weight: Floats) -> dict[Side, Limits]:
     low, high = (float(str(np.float32(each))) for each in (low, high))  # the digits that files had
     ranges: dict[Side, Limits] = {"high": {"above": high}, "low": {"below": low}}
     if feature.direction:
-        del ranges["low" if feature.direction > 0 else "high"]
+        side: Side = "high" if feature.direction > 0 else "low"
+        ranges = {side: ranges[side] | {"safest": float(x.min() if side == "high" else x.max())}}
     elif not feature.ordinary:
         ranges["middle"] = {"above": low, "below": high}
     return ranges

@@ -115,6 +115,7 @@ class ReasonCode(Record):
     side: Side  # a "level" is one whose bad rate is above the average
     above: float | None = None  # the limits of a number, which are not themselves included
     below: float | None = None
+    safest: float | None = None  # of the training values, if the feature has a direction
     words: str  # with "{value}" where the value goes
 
 

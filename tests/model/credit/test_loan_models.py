@@ -96,6 +96,15 @@ def test_every_reason_is_true_of_its_row(job, book):
     assert not given["code"].is_in(["income:high", "months_since_late:blank"]).any()
 
 
+def test_the_safest_value_of_a_cited_number_lowers_the_score(job, book):
+    given = reasons(job[0], book)
+    for name in ("late_payments", "debt_ratio"):
+        rows = book.join(given.filter(code=f"{name}:high"), "loan_id", "semi")
+        safest = rows.with_columns(pl.lit(book[name].min()).alias(name))
+        before, after = (Job(job[0]).score(each)["score"] for each in (rows, safest))
+        assert len(rows) and (after < before).all()
+
+
 def test_features_that_move_together_give_one_reason(job, book):
     column = pl.col("code").str.split(":").list.first()
     twins = column.replace({"grade": "bureau_score", "months_since_late": "late_payments"})
