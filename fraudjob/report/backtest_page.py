@@ -21,7 +21,7 @@ def conclusion(backtest: Backtest) -> str:
     positives = plural(overall.span.positives, words.positive, words.positives)
     text = f"The job would have caught {percent(overall.recall.value)} of the {positives} of {when}"
     if overall.precision:
-        alerts = plural(overall.alerts, "alert")
+        alerts = plural(overall.alerts, "refusal" if words.approves else "alert")
         text += f", and {percent(overall.precision.value)} of its {alerts} would have been right"
     text += ", going by the rows' weights." if overall.weighted else "."
     if (area := overall.figures.intervals.get("roc_auc")) and area.low <= 0.5:

@@ -69,11 +69,6 @@ def _of_the_columns(card: ModelCard, data: Dataset) -> Iterator[str]:
         )
     if shifted := [each.name for each in card.characteristics if each.shifted]:
         yield f"The population shifted between training and test in {quoted(shifted)}."
-    if generous := _best_if_blank(card):
-        yield (
-            f"A blank earns the most points in {quoted(generous)}, though too few loans had one to "
-            "show its risk. Refer such applicants by a rule."
-        )
     for column, share in card.column_importance.items():
         if share > _LEANS_ON:
             yield f'"{column}" carries {percent(share)} of the importance: confirm its source.'
@@ -81,18 +76,6 @@ def _of_the_columns(card: ModelCard, data: Dataset) -> Iterator[str]:
         "The leak guard cannot see a column that was updated after the event and still looks like "
         "an honest one. The owner of the data must confirm that each column used is as it was then."
     )
-
-
-def _best_if_blank(card: ModelCard) -> list[str]:
-    """Return a scorecard's characteristics in which no bin beats a blank that was hardly seen."""
-    return [
-        title
-        for title, bins in (card.scorecard.characteristics if card.scorecard else {}).items()
-        for each in bins
-        if each.kind == "blank"
-        and each.bad_rate is None
-        and each.points == max(other.points for other in bins)
-    ]
 
 
 def _of_lending(card: ModelCard, data: Dataset) -> Iterator[str]:

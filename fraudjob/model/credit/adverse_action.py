@@ -106,11 +106,11 @@ def _cite(model: Model, values: pl.DataFrame, x: Matrix, settings: Settings) -> 
     together = np.array(groups)[:, None] == np.array(groups)
     own, totals = effects[:, owners], (effects @ together)[:, owners]
     candidates = np.column_stack(holds) & (own > 0) & (totals > LEAST_EFFECT)
-    for column, (code, at) in enumerate(zip(codes, owners, strict=False)):
+    for column, (cited, at) in enumerate(zip(codes, owners, strict=False)):
         # A SHAP value can be positive through an interaction alone. A scorecard has none.
-        if code.safest is not None and not spec.scale:
+        if cited.safest is not None and not spec.scale:
             rows = np.flatnonzero(candidates[:, column])
-            candidates[rows, column] = _can_improve(model, x[rows], at, code.safest)
+            candidates[rows, column] = _can_improve(model, x[rows], at, cited.safest)
     clashes = (together | _share_a_column(features))[np.ix_(owners, owners)]
     chosen = _best(candidates, totals, own, clashes)
     chosen[0, chosen[0] < 0] = len(names) - 1  # NONE

@@ -98,7 +98,9 @@ def in_whole_points(model: Model, scale: Points, x: Matrix, weight: np.ndarray) 
     def stumps() -> Iterator[dict[str, Any]]:
         for at, rows in enumerate(varied):
             odds = log_odds(model.spec.calibration, model.forest.margin(rows))
-            earned = added_points(scale, odds - start).tolist()
+            earned = _with_neutral_points(
+                added_points(scale, odds - start), rows[:, at], x[:, at], weight
+            )
             for edge, (safer, worse) in zip(rows[1:, at].tolist(), pairwise(earned), strict=True):
                 if safer != worse:
                     share = float(np.average(x[:, at] < edge, weights=weight))
@@ -119,6 +121,18 @@ def in_whole_points(model: Model, scale: Points, x: Matrix, weight: np.ndarray) 
         scale={"base": scale.base, "odds": scale.odds, "double": scale.double},
     )
     return Model(spec, json.dumps(document).encode())
+
+
+def _with_neutral_points(
+    earned: np.ndarray, numbers: np.ndarray, x: np.ndarray, weight: np.ndarray
+) -> list[int]:
+    """Give the bin of no evidence, which holds rare blanks and new levels, the average points.
+
+    The trees would give it those of a neighbour, which may be the best bin.
+    """
+    neutral = np.flatnonzero(numbers[:-1] == 0)  # the last is the worst, from which points count
+    earned[neutral] = round(np.average(earned[np.searchsorted(numbers, x)], weights=weight))
+    return [int(each) for each in earned]
 
 
 def _stump(feature: int, edge: float, below: int, share: float, features: int) -> dict[str, Any]:

@@ -209,10 +209,7 @@ def test_the_card_states_the_condition_of_a_grade_and_what_a_blank_earns(job, bo
     assert ("A grade worse than the median" in page) == (card.scorecard is None)
     if card.scorecard:
         table = pl.read_csv(folder / "out/models/v1/scorecard.csv")
-        best = table.filter(pl.col("points") == pl.max("points").over("characteristic"))
-        never_blank = {*best.filter(kind="blank")["characteristic"]} & {
-            cells.name for cells in book if not cells.has_nulls()
-        }
-        [limit] = (each for each in card.limits if each.startswith("A blank earns"))
-        assert never_blank and all(f'"{name}"' in limit for name in never_blank)
-        assert '"bureau_score"' not in limit
+        bins = card.scorecard.characteristics["debt_ratio"]  # which no training loan lacks
+        average = sum(each.share * each.points for each in bins)
+        blank = table.filter(characteristic="debt_ratio", kind="blank")["points"].item()
+        assert blank == pytest.approx(average, abs=0.6) and blank < max(b.points for b in bins)
