@@ -76,6 +76,8 @@ class History(_Remembering):
         settings: FeatureSettings,
         older: Mapping[str, pl.DataFrame] | None = None,
     ) -> None:
+        if VERDICT not in intervals:
+            intervals = intervals.with_columns(pl.lit(None, pl.Int8).alias(VERDICT))
         self.rows, self.intervals, self.settings = rows, intervals, settings
         self.older = older or {}
         self.lookback = settings.lookback // TICK
@@ -139,8 +141,7 @@ class History(_Remembering):
         np.cumsum(~np.isnan(amounts), out=priced[1:])
 
         def known_by(verdict: int | None) -> Known:
-            given = pl.col(VERDICT) if VERDICT in self.intervals else pl.lit(None)
-            intervals = self.intervals.filter(given.eq_missing(verdict))
+            intervals = self.intervals.filter(pl.col(VERDICT).eq_missing(verdict))
             at = position[self.find(intervals[ROW])]
             # Even a label that is dated ahead of its own row cannot count before that row.
             since = np.maximum(_ticks(intervals[SINCE]), times[at] + 1)

@@ -46,3 +46,13 @@ def test_a_genuine_verdict_ends_a_run_for_as_long_as_it_stands():
     labels = [(row, row + 3, None, None) for row in range(1, 5)]
     assert by_day(*labels)["run"] == [0, 0, 0, 1, 2, 3, 4, 0]
     assert by_day(*labels, (4, 4.5, 5.5, 0))["run"] == [0, 0, 0, 1, 0, 3, 4, 0]
+
+
+def test_tens_of_thousands_of_known_frauds_and_no_verdict():
+    # At this size, polars fails to filter by an expression that names no column.
+    rows = pl.DataFrame({ROW: range(50_000)}).with_columns(
+        pl.lit(at(1)).alias(TIME), pl.lit(at(4)).alias(SETTLED), card=pl.col(ROW).cast(pl.String)
+    )
+    known = rows.select(ROW, pl.col(SETTLED).alias(SINCE), pl.lit(None, STAMP).alias(UNTIL))
+    index = History(rows, known, feature_settings(SETTINGS)).index("card")
+    assert [each.starts[-1] for each in (index.positives, index.confirmed)] == [50_000, 0]
