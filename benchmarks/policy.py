@@ -84,7 +84,7 @@ def million_rows(data: Path) -> pl.DataFrame:
 def rules(data: Path, root: Path, _: Path) -> None:
     rows, seconds = million_rows(data), {"": [], RULES: []}
     stolen = pl.Series("CUSTOMER_ID", np.r_[np.arange(0, 500_000, 97), np.arange(10**6, 2 * 10**6)])
-    for more in list(seconds) * 5:
+    for more in list(seconds) * 7:
         job = copy_of(trained_handbook(data, root), "rules")
         configure(job, f'[decision]\nrule = "budget"\n{more}')
         stolen.head(100_000).to_frame().write_csv(job / "stolen.csv")

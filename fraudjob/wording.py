@@ -160,7 +160,7 @@ def month(when: date) -> str:
 
 def moment(when: datetime | None) -> str:
     """Format a time as "8 Aug 2018, 14:05"."""
-    return MISSING if when is None else f"{day(when)}, {when:%H:%M}"
+    return MISSING if when is None else f"{day(when)}, {when.hour:02}:{when.minute:02}"
 
 
 def day_or_moment(when: datetime) -> str:

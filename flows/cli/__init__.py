@@ -118,6 +118,7 @@ def _print(answer: Answer, *, as_json: bool) -> int:
 def main() -> NoReturn:
     """Run the command line, and exit with its status."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(20_000)  # at 700, walks over all objects take half of a long page's time
     status = execute(sys.argv[1:])
     # At exit Prefect waits for as long as it takes to tell a server that may be gone.
     deadline = threading.Timer(_EXIT_SECONDS, os._exit, [status])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from threading import Lock
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -53,10 +54,19 @@ class _Remembering:
     def _results(self) -> dict[Hashable, Any]:
         return {}
 
+    @cached_property
+    def _locks(self) -> dict[Hashable, Lock]:
+        return {}
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_locks"}
+
     def once(self, function: Callable[..., Result], *arguments: Hashable) -> Result:
         """Return `function(self, *arguments)`, which is computed only the first time."""
-        if (key := (function, arguments)) not in self._results:
-            self._results[key] = function(self, *arguments)
+        # The threads that score a file's parts all ask for the same index at the same moment.
+        with self._locks.setdefault(key := (function, arguments), Lock()):
+            if key not in self._results:
+                self._results[key] = function(self, *arguments)
         return cast(Result, self._results[key])
 
 

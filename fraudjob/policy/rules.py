@@ -61,5 +61,5 @@ def _matches(rule: CheckedRule, rows: pl.DataFrame, timezone: str) -> pl.Series:
 
 def first_match(matched: pl.DataFrame) -> pl.Series:
     """Return the name of the first rule that matches each row, or null."""
-    names = (pl.when(column).then(pl.lit(column.name)) for column in matched)
-    return pl.select(pl.coalesce(names)).to_series()
+    places = (pl.when(column).then(pl.lit(at, pl.UInt32)) for at, column in enumerate(matched))
+    return pl.Series(matched.columns).gather(pl.select(pl.coalesce(places)).to_series())
