@@ -82,6 +82,7 @@ class Reading:
         from pydantic import ValidationError
 
         from fraudjob.settings import FileOptions
+        from fraudjob.settings.base import first_cause
 
         given = asdict(self)
         given["encodings"] = given.pop("encoding")
@@ -100,7 +101,7 @@ class Reading:
             option = option_for(
                 str(next((key for key in first["loc"] if key != "columns"), "rates"))
             )
-            raise UsageError(f"--{option}: {first['msg'].removeprefix('Value error, ')}.") from None
+            raise UsageError(f"--{option}: {first_cause(error)}.") from None
 
 
 def _split(option: str, values: tuple[str, ...]) -> list[tuple[str, str]]:

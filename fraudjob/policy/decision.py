@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fraudjob.columns import ALERT, CAP, FLAG, REVIEWED, RULE
+from fraudjob.columns import ALERT, ATTACK_RULE, CAP, FLAG, REVIEWED, RULE
 from fraudjob.kinds import JobKind
 from fraudjob.policy.rules import CheckedRule
 from fraudjob.settings import Decision
 
 PRIORITY, DAY = "__priority", "__day"
+IN_ATTACK = pl.col(RULE).str.starts_with(ATTACK_RULE).fill_null(False)  # of decided rows
 
 
 @dataclass(frozen=True)

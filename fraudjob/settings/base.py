@@ -2,10 +2,15 @@
 
 from typing import Any
 
-from pydantic import ConfigDict, model_validator
+from pydantic import ConfigDict, ValidationError, model_validator
 
 from fraudjob.errors import did_you_mean
 from fraudjob.record import Record
+
+
+def first_cause(error: ValidationError) -> str:
+    """Return the first mistake in some settings, in the words of the check that found it."""
+    return error.errors()[0]["msg"].removeprefix("Value error, ")
 
 
 def refuse_unknown(given: Any, section: "type[Section]") -> Any:

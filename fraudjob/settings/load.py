@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from fraudjob.errors import UsageError
 from fraudjob.privacy import mask
+from fraudjob.settings.base import first_cause
 from fraudjob.settings.sections import Settings
 
 FILE_NAME = "fraudjob.toml"
@@ -31,6 +32,6 @@ def load_settings(job_dir: Path) -> Settings:
         match first["loc"]:
             case ("rules", int(at), key, *_) if name := given["rules"][at].get("name"):
                 place = f'rule "{name}", {key}'
-        cause = first["msg"].removeprefix("Value error, ")
+        cause = first_cause(error)
         end = "" if cause.endswith("?") else "."
         raise UsageError(mask(f"{FILE_NAME}{place and ', '}{place}: {cause}{end}")) from None

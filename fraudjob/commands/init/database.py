@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from fraudjob.errors import UsageError
 from fraudjob.settings import Source
+from fraudjob.settings.base import first_cause
 
 
 class Download(NamedTuple):
@@ -33,7 +34,7 @@ def downloaded(url: str, query: str | None, cursor: str | None) -> Iterator[Down
     try:
         Source(events=url, query=query, cursor=cursor)
     except ValidationError as error:
-        raise UsageError(f"{error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
+        raise UsageError(f"{first_cause(error)}.") from None
     with TemporaryDirectory() as folder:
         path = Path(folder, "query.parquet")
         with connect(url, Path()) as session:

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from fraudjob.errors import UsageError
 from fraudjob.privacy import mask
 from fraudjob.settings import Columns, Settings
+from fraudjob.settings.base import first_cause
 
 
 @dataclass
@@ -39,5 +40,6 @@ class Draft:
                 tables=self.tables,
             )
         except ValidationError as error:
-            cause = error.errors()[0]["msg"].removeprefix("Value error, ")
-            raise UsageError(mask(f"The options do not fit together: {cause}.")) from None
+            raise UsageError(
+                mask(f"The options do not fit together: {first_cause(error)}.")
+            ) from None

@@ -5,7 +5,7 @@ from datetime import datetime, time, timedelta
 
 import polars as pl
 
-from fraudjob.columns import ALERT, ATTACK_RULE, FLAG, LABEL, MODEL, ORDER, RULE, TIME
+from fraudjob.columns import ALERT, FLAG, LABEL, MODEL, ORDER, RULE, TIME
 from fraudjob.findings import Finding
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.policy.in_force import card_in_force, cutoffs
@@ -14,6 +14,7 @@ from fraudjob.model.training_set import scored_rows
 from fraudjob.monitor import performance as checks
 from fraudjob.monitor.misses import describe_misses, passed_rows
 from fraudjob.monitor.results import expectation, latest, matured, whole_days
+from fraudjob.policy.decision import IN_ATTACK
 from fraudjob.store.records.files import FileRecord
 from fraudjob.store.records.lending import RatingTest
 from fraudjob.summary.monitor import Misses, Performance
@@ -52,7 +53,7 @@ def judge_results(
         performance = performance.replace(ratings=_ratings(data, rows, version))
     own = rows.with_columns(pl.col(ALERT).alias(FLAG))  # these checks are of the model alone
     if RULE in own:  # an attack has had its finding, and is no news when its labels come
-        own = own.filter(~pl.col(RULE).str.starts_with(ATTACK_RULE).fill_null(False))
+        own = own.filter(~IN_ATTACK)
     fresh = own.filter(is_new)
     findings = list(checks.check_outcomes(fresh, own.filter(~is_new), card, settings, data.namer))
     if fresh.height:

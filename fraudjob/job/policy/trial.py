@@ -19,6 +19,7 @@ from fraudjob.monitor.rules import rule_outcome, rule_results
 from fraudjob.policy.rules import first_match, matches
 from fraudjob.report.curve_charts import chosen_cut
 from fraudjob.settings import Rule
+from fraudjob.settings.base import first_cause
 from fraudjob.store import parts
 from fraudjob.summary.policy import RuleTrial
 
@@ -39,8 +40,7 @@ def try_rules(job_dir: Path, when: str | None = None, action: str = "review") ->
     try:
         tried = [Rule(name="on trial", when=when, action=action)] if when is not None else None
     except ValidationError as error:
-        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
-        raise UsageError(f"--try: {cause}.") from None
+        raise UsageError(f"--try: {first_cause(error)}.") from None
     with open_job(job_dir, write=False) as job:
         data = Dataset(*job)
         settings, rules = data.settings, tried or data.settings.rules

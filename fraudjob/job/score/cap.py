@@ -5,11 +5,11 @@ from functools import partial
 
 import polars as pl
 
-from fraudjob.columns import ATTACK, ATTACK_RULE, FLAG, REVIEWED, ROW, RULE, TIME
+from fraudjob.columns import ATTACK, FLAG, REVIEWED, ROW, RULE, TIME
 from fraudjob.errors import is_the_files
 from fraudjob.job.score.scorer import Scorer
 from fraudjob.parallel import ParallelMap
-from fraudjob.policy.decision import DAY, PRIORITY, expected_loss, over_cap
+from fraudjob.policy.decision import DAY, IN_ATTACK, PRIORITY, expected_loss, over_cap
 from fraudjob.settings import Settings
 from fraudjob.store import parts
 from fraudjob.store.folder import StateFolder
@@ -79,6 +79,6 @@ def _issued_cases(store: Store, files: Sequence[FileRecord], settings: Settings)
     reviewed = pl.col(FLAG) & (settings.traits.on_alert == "review")
     if REVIEWED in scores.collect_schema():
         reviewed = pl.coalesce(REVIEWED, reviewed)
-        reviewed &= ~pl.col(RULE).str.starts_with(ATTACK_RULE).fill_null(False)
+        reviewed &= ~IN_ATTACK
     times = parts.scan(store.folder, earlier, [ROW, TIME])
     return times.join(scores.filter(reviewed), ROW, "semi").select(_day(settings)).collect()

@@ -207,15 +207,12 @@ def _score_part(work: _Work, file: FileRecord, skipped: pl.Series, part: int) ->
     # An attack has a finding of its own, and would pass for drift or for a surge of alerts.
     attacked = decided[ATTACK].is_not_null()
     seen, others = (each.filter(~attacked) if attacked.any() else each for each in (seen, rows))
+    by_the_model = flag & decided[ALERT] & (decided[RULE].is_null() | (decided[RULE] == CAP))
     return _Part(
         sheet,
         sheet.with_columns(decided[ATTACK]).filter(flag),
         count(work.reference, seen, others, work.namer),
-        [
-            *factors.filter(
-                flag & decided[ALERT] & decided[RULE].fill_null(CAP).eq(CAP)
-            ).drop_nulls()
-        ],
+        [*factors.filter(by_the_model).drop_nulls()],
         float(rows[amount].filter(flag).sum()) if amount in rows else 0,
         Counter({each.name: int(each.sum()) for each in made.matched}),
         Counter(dict(ruled[RULE].value_counts().iter_rows())),
