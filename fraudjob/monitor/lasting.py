@@ -8,20 +8,13 @@ from fraudjob.store.records.monitoring import MonitorState
 from fraudjob.summary.monitor import Drift
 from fraudjob.wording import listed
 
-LASTING_DAYS = 3
+_LASTING_DAYS = 3
 _DRIFT_KINDS = ("drift", "more_drift", "score_drift")
 _SCORING_KINDS = (*_DRIFT_KINDS, "too_many_alerts")
 _REPORTED_ONCE = (*_SCORING_KINDS, "decay", "adverse_impact")
+_AS_A_NOTE = "note "  # starts the key of drift that was reported, but did not ask for attention
 _MOST_DAYS = 60
 _RETRAIN_IMPORTANCE = 0.05
-
-
-def _psi(finding: Finding, drift: Drift | None) -> float:
-    if drift is None or finding.kind not in _DRIFT_KINDS:
-        return 0.0
-    if finding.kind == "score_drift" and drift.score:
-        return drift.score.psi
-    return max((each.psi for each in drift.columns if each.column == finding.column), default=0.0)
 
 
 def update_state(
@@ -34,26 +27,26 @@ def update_state(
 ) -> tuple[MonitorState, list[Finding]]:
     """Return the monitor's state after this run, and the run's findings.
 
-    A finding that an earlier run reported becomes a note. `judged_to` marks the last matured row
-    whose outcome has been checked.
+    A finding that an earlier run reported becomes a note, and all such drift shares one note.
+    `judged_to` marks the last matured row whose outcome has been checked.
     """
-    # A reported finding stays on record if this run had no new rows to test it on.
-    unjudged = _SCORING_KINDS * (drift is None) + ("decay",) * (judged_to == before.judged_to)
-    told = {key: psi for key, psi in before.told.items() if key.partition(":")[0] in unjudged}
-    # So does a column that is still drifted, though it matters too little today to be reported.
-    still = {f"drift:{each.column}" for each in drift.columns if each.drifted} if drift else set()
-    still |= {"score_drift:"} if drift and drift.score and drift.score.drifted else set()
-    told |= {key: psi for key, psi in before.told.items() if key in still}
-    news = []
+    told, news, repeated = _still_told(before, drift, judged_to), [], []
     for finding in findings:
-        if finding.kind in _REPORTED_ONCE and finding.level == "attention":
+        on_drift = finding.kind in ("drift", "score_drift")
+        if on_drift or (finding.kind in _REPORTED_ONCE and finding.level == "attention"):
             key, psi = f"{finding.kind}:{finding.column or ''}", _psi(finding, drift)
-            # Drift asks for attention again once its PSI has doubled.
-            if key in before.told and psi <= 2 * before.told[key]:
-                psi, message = before.told[key], f"Still so: {finding.message}"
-                finding = finding.replace(level="info", message=message)
-            told[key] = psi
+            keys = [key] if finding.level == "attention" else [key, _AS_A_NOTE + key]
+            # Drift is news again once its PSI has doubled.
+            if any(each in before.told and psi <= 2 * before.told[each] for each in keys):
+                told |= {each: before.told[each] for each in keys if each in before.told}
+                finding = finding.replace(level="info", message=f"Still so: {finding.message}")
+                repeated += [finding] if on_drift else []
+            else:
+                told[keys[-1]] = psi
         news.append(finding)
+    if len(repeated) > 1:
+        news[news.index(repeated[0])] = _in_one_note(repeated, drift)
+        news = [each for each in news if each not in repeated]
     changes: dict[str, object] = {"run": run, "judged_to": judged_to, "told": told}
     if drift is not None:
         day = clock.date() if clock else None
@@ -69,6 +62,40 @@ def update_state(
     return before.replace(**changes), news
 
 
+def _still_told(
+    before: MonitorState, drift: Drift | None, judged_to: int | None
+) -> dict[str, float]:
+    """Return the reported findings that stay on record even if this run does not find them.
+
+    It may have had no new rows to test one on, or a drifted column may matter too little today.
+    """
+    untested = _SCORING_KINDS * (drift is None) + ("decay",) * (judged_to == before.judged_to)
+    drifted = {f"drift:{each.column}" for each in drift.columns if each.drifted} if drift else set()
+    drifted |= {"score_drift:"} if drift and drift.score and drift.score.drifted else set()
+    return {
+        key: psi
+        for key, psi in before.told.items()
+        if (cause := key.removeprefix(_AS_A_NOTE)) in drifted or cause.partition(":")[0] in untested
+    }
+
+
+def _psi(finding: Finding, drift: Drift | None) -> float:
+    if drift is None or finding.kind not in _DRIFT_KINDS:
+        return 0.0
+    if finding.kind == "score_drift" and drift.score:
+        return drift.score.psi
+    return max((each.psi for each in drift.columns if each.column == finding.column), default=0.0)
+
+
+def _in_one_note(repeated: Sequence[Finding], drift: Drift | None) -> Finding:
+    drifted = []
+    for each in repeated:
+        name = f'"{each.column}"' if each.column else "the scores"
+        drifted.append(f"{name} (PSI {_psi(each, drift):.2f})")
+    message = f"Still drifted, as reported before: {', '.join(drifted)}."
+    return Finding(level="info", kind="drift", message=message)
+
+
 def _important_drift(drift: Drift, findings: Sequence[Finding]) -> Iterator[str]:
     """Yield the names whose drift counts toward retraining: the score, and important columns."""
     if drift.score and drift.score.size == "large":
@@ -80,7 +107,7 @@ def _important_drift(drift: Drift, findings: Sequence[Finding]) -> Iterator[str]
                 yield finding.column
 
 
-def retrain_reason(memory: MonitorState, findings: Sequence[Finding]) -> str | None:
+def retrain_reason(state: MonitorState, findings: Sequence[Finding]) -> str | None:
     """Return why the model should be retrained early, or None.
 
     Worse results count at once. Drift must last, since one odd day teaches a model nothing.
@@ -89,5 +116,5 @@ def retrain_reason(memory: MonitorState, findings: Sequence[Finding]) -> str | N
         return "worse results on matured rows"
     if any(finding.kind == "too_many_alerts" for finding in findings):
         return "far more alerts than the threshold promised"
-    lasting = [name for name, days in memory.drifting.items() if days >= LASTING_DAYS]
+    lasting = [name for name, days in state.drifting.items() if days >= _LASTING_DAYS]
     return f"lasting drift in {listed(lasting)}" if lasting else None

@@ -145,6 +145,24 @@ def test_drift_that_was_reported_is_not_news_after_a_model_that_made_little_of_i
     assert levels == ["attention", "info", "info"]
 
 
+def test_drift_that_lasts_is_described_once_and_then_listed_in_one_note():
+    def run(state, **importance):
+        columns = [watched(name, importance=share) for name, share in importance.items()]
+        reference = build_reference(pl.DataFrame(dict.fromkeys(importance, [0, 1] * 500)), columns)
+        now = count(reference, pl.DataFrame(dict.fromkeys(importance, [0, 1, 1, 1, 1] * 200)))
+        state, findings = update_state(state, 1, None, *check_drift(reference, now), None)
+        return state, [(each.column, each.level) for each in findings], findings[0].message
+
+    state, first, _ = run(MonitorState(), a=0.5, b=0.001)
+    assert first == [("a", "attention"), ("b", "info")]
+    state, _ = update_state(state, 2, None, None, [], None)  # a run with no new rows
+    state, second, message = run(state, a=0.5, b=0.001, c=0.001)
+    assert second == [(None, "info"), ("c", "info")]
+    assert message == 'Still drifted, as reported before: "a" (PSI 0.41), "b" (PSI 0.41).'
+    # A note that has come to matter is news.
+    assert run(state, a=0.5, b=0.3, c=0.001)[1] == [(None, "info"), ("b", "attention")]
+
+
 def test_calendar_features_never_alert():
     drift, findings = compare(np.arange(700) % 7, [3] * 100, family="calendar")
     assert drift.psi > 1
