@@ -50,8 +50,8 @@ def paired_difference(
         variance = _delong_variance(labels, pair, weights)
     else:
         variance = _bootstrap_variance(labels, pair, weights, seed)
-    reach = Z95 * math.sqrt(variance)
-    return Interval(value, max(-1.0, value - reach), min(1.0, value + reach))
+    half_width = Z95 * math.sqrt(variance)
+    return Interval(value, max(-1.0, value - half_width), min(1.0, value + half_width))
 
 
 def _delong_variance(labels: Flags, pair: list[Floats], weights: Floats | None) -> float:

@@ -24,10 +24,10 @@ def wilson(successes: float, trials: float) -> Interval:
     _check_counts(successes, trials)
     share, pull = float(successes / trials), Z95**2 / float(trials)
     centre = (share + pull / 2) / (1 + pull)
-    reach = math.sqrt(share * (1 - share) * pull + pull**2 / 4) / (1 + pull)
+    half_width = math.sqrt(share * (1 - share) * pull + pull**2 / 4) / (1 + pull)
     # Rounding must not push the share outside its own interval.
     return Interval(
-        share, min(share, max(0.0, centre - reach)), max(share, min(1.0, centre + reach))
+        share, min(share, max(0.0, centre - half_width)), max(share, min(1.0, centre + half_width))
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fraudjob import metrics
+from fraudjob.policy.curve import thinned
 from fraudjob.policy.thresholds import Scored, Threshold, cuts, top_shares
 from fraudjob.record import Estimate
 from fraudjob.store.records.card import (
@@ -84,8 +85,8 @@ def evaluate(
     Calibration needs scores from 0 to 1. Curves, gains and thresholds need both classes.
     """
     ranked, y, score, weight = scored.ranked, scored.y, scored.score, scored.weight
-    base_rate, mean_score = (float(np.average(each, weights=weight)) for each in (y, score))
-    result = Evaluation(**dict(_figures(ranked)), base_rate=base_rate, mean_score=mean_score)
+    mean_score = float(np.average(score, weights=weight))
+    result = Evaluation(**dict(_figures(ranked)), base_rate=scored.base_rate, mean_score=mean_score)
     more: dict[str, object] = {}
     if score.min() >= 0 and score.max() <= 1:
         for loss in (metrics.log_loss, metrics.brier, metrics.mae):
@@ -109,17 +110,16 @@ def curves(ranked: metrics.Ranking, marks: Sequence[float]) -> Curves:
     Points are evenly spaced in recall, in false alarms and in the log of the rows flagged. The
     thresholds in `marks` are always included.
     """
-    levels, caught, false = ranked.curve
+    scores, caught, false = ranked.curve
     flagged, steps = caught + false, np.linspace(0, 1, _CURVE_STEPS)
     wanted = [
         np.searchsorted(caught, steps * caught[-1]),
         np.searchsorted(false, steps * false[-1]),
         np.searchsorted(flagged, np.geomspace(flagged[0], flagged[-1], _CURVE_STEPS)),
-        np.searchsorted(-levels, -np.array([*marks, ranked.ks_threshold]), side="right") - 1,
     ]
-    at = np.unique(np.concatenate([*wanted, [len(levels) - 1]]).clip(0, len(levels) - 1))
+    at = thinned(ranked.curve, wanted, [*marks, ranked.ks_threshold or 0.0])
     return Curves(
-        threshold=levels[at].tolist(),
+        threshold=scores[at].tolist(),
         recall=(caught[at] / caught[-1]).tolist(),
         false_positive_rate=(false[at] / false[-1]).tolist(),
         precision=(caught[at] / flagged[at]).tolist(),
@@ -129,8 +129,7 @@ def curves(ranked: metrics.Ranking, marks: Sequence[float]) -> Curves:
 def _calibration(scored: Scored) -> list[CalibrationRow]:
     """Return calibration in groups of equal total p(1 - p), which are finest near decisions."""
     order = np.argsort(scored.score)
-    weight = 1 if scored.weight is None else scored.weight[order]
-    variance = np.cumsum((scored.score * (1 - scored.score))[order] * weight)
+    variance = np.cumsum((scored.score * (1 - scored.score) * scored.weight_or_ones)[order])
     count = int(np.clip(scored.ranked.positives // 15, 2, 10))
     at = np.searchsorted(variance, variance[-1] * np.arange(1, count) / count)
     edges = np.unique(scored.score[order[at]])

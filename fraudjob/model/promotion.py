@@ -17,7 +17,7 @@ from fraudjob.record import Estimate
 from fraudjob.store.records.card import Contest, ModelCard
 from fraudjob.wording import quoted
 
-LEAST_FOR_CONTEST = 20  # rows of each class
+_LEAST_FOR_CONTEST = 20  # rows of each class
 _CLEARLY_WORSE = 0.02  # of the champion's average precision, besides being beyond noise
 _FAR = 2.5  # times the promised alert rate, either way
 _EXTREME = 8.0
@@ -42,18 +42,18 @@ def contest(
     earlier = np.setdiff1d(table.everything, unseen)
     if table.settings.columns.time:
         earlier = latest(table, len(earlier))
-    if table.rarer_count(unseen) < LEAST_FOR_CONTEST or table.rarer_count(earlier) < LEAST_TO_FIT:
+    if table.rarer_count(unseen) < _LEAST_FOR_CONTEST or table.rarer_count(earlier) < LEAST_TO_FIT:
         return None
     challenger = trained.recipe.fit(table, earlier)[0].model
     block = table.block(unseen, table.settings.training.max_rows, challenger.spec.features)
     new = challenger.score(block.values)
     old.add_first_scores(champion.spec.first_model)
-    held = champion.score(old.values(block.rows, champion.spec.features))
-    difference = metrics.paired_difference(block.y, new, held, sample_weight=block.weight)
+    current = champion.score(old.values(block.rows, champion.spec.features))
+    difference = metrics.paired_difference(block.y, new, current, sample_weight=block.weight)
     return Contest(
         champion=version,
         rows=table.span(unseen),
-        champion_figures=figures(block.y, held, block.weight),
+        champion_figures=figures(block.y, current, block.weight),
         challenger_figures=figures(block.y, new, block.weight),
         difference=Estimate(**difference._asdict()),
     )
@@ -70,7 +70,7 @@ def leak_objection(card: ModelCard, table: TrainingSet) -> str | None:
     roles = settings.columns
     trusted = {roles.amount, roles.time, *roles.entities, *roles.trust}
     untrusted = sum(each.share for each in card.drivers if each.column not in trusted)
-    perfect = (test.roc_auc or 0) > _PERFECT_AUC and test.positives >= LEAST_FOR_CONTEST
+    perfect = (test.roc_auc or 0) > _PERFECT_AUC and test.positives >= _LEAST_FOR_CONTEST
     if perfect and untrusted >= _LEAK_SHARE:
         return f"its test AUC of {test.roc_auc:.4f} looks like a leak. {named}: {way_out}"
     return None
@@ -128,9 +128,9 @@ def chance_objection(card: ModelCard, champion: ModelCard) -> str | None:
 
     The contest can miss this: with corrupt labels, both models rank equally badly.
     """
-    own, held = (each.test.intervals.get("roc_auc") for each in (card, champion))
-    if own and held and own.low <= 0.5 and own.high < held.low:
-        return f"its test AUC of {own.value:.3f} is no better than chance. Check the latest labels"
+    new, current = (each.test.intervals.get("roc_auc") for each in (card, champion))
+    if new and current and new.low <= 0.5 and new.high < current.low:
+        return f"its test AUC of {new.value:.3f} is no better than chance. Check the latest labels"
     return None
 
 
@@ -138,10 +138,10 @@ def contest_objection(result: Contest | None) -> str | None:
     """Return a reason to reject a model whose average precision is clearly below the champion's."""
     if result is None or result.difference is None:
         return None
-    held = result.champion_figures.average_precision or 0
-    if result.difference.high < 0 and result.difference.value < -_CLEARLY_WORSE * held:
+    current = result.champion_figures.average_precision or 0
+    if result.difference.high < 0 and result.difference.value < -_CLEARLY_WORSE * current:
         return (
             f"it is clearly worse than v{result.champion}: average precision "
-            f"{result.challenger_figures.average_precision:.3f} against {held:.3f}"
+            f"{result.challenger_figures.average_precision:.3f} against {current:.3f}"
         )
     return None

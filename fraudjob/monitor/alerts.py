@@ -32,7 +32,7 @@ def check_alerts(
     usual = Usual(name="file", low=alerts.low / counts.rows, high=min(alerts.high / counts.rows, 1))
     share = percent(counts.flagged / counts.rows)
     # Before the model has scored other files, only its training rows say what to expect.
-    against = "against a usual {}" if earlier else "against {} foretold by the training rows"
+    against = "against a usual {}" if earlier else "against {} predicted by the training rows"
     seen = f"{counts.flagged:,} ({share} of rows), {against.format(alerts)}"
     # Under a low threshold false alarms swamp a surge, which the sum of the scores still shows.
     risk = _range_of(lambda each: each.score_sum, reference, counts, earlier, lasting=lasting)
@@ -95,7 +95,8 @@ def _range_of(
 ) -> Range:
     """Return a range that covers both the rate at training and the rate of recent files.
 
-    With `lasting` it covers the last file's too: a new mix of applicants stays, and asks once.
+    With `lasting` it covers the last file's rate too, so that a lasting change in the
+    applicants is reported once.
     """
     centre = _expected_total(total, reference, counts)
     in_reference = sum(total(block) for _, block in matching_week_blocks(reference, counts))

@@ -33,9 +33,9 @@ def _features(
     barred = {roles.id, roles.time, roles.label, roles.weight, roles.declined}
     barred |= {settings.labels.reported, *roles.barred, *roles.entities}
     allowed = types if roles.features is None else {*roles.features, roles.amount}
-    features = []
+    features, present = [], set(rows.columns)
     for name, kind in types.items():
-        if name in barred or name not in allowed or name not in rows:
+        if name in barred or name not in allowed or name not in present:
             continue
         column = pl.selectors.by_name(name).as_expr()
         if kind == "number" and rows[name].is_finite().any():

@@ -23,9 +23,9 @@ from fraudjob.store.records.monitoring import Bins, Counts, MonitoredFeature, Re
 from fraudjob.summary.monitor import ColumnDrift, Drift
 from fraudjob.wording import listed, percent, plural
 
-MODERATE, LARGE = 0.10, 0.25
-SUDDEN = 0.5  # from one file to the next; a young history can move a large step in a week
-FALSE_ALARMS = 0.001  # the chance that any column of an unchanged population is called drifted
+_MODERATE, _LARGE = 0.10, 0.25
+_SUDDEN = 0.5  # from one file to the next; a young history can move a large step in a week
+_FALSE_ALARMS = 0.001  # the chance that any column of an unchanged population is called drifted
 LEAST_ROWS = 50
 # The share of the model's importance from which drift of each size asks for attention.
 _URGENT_FROM = {"moderate": 0.05, "large": 0.01}
@@ -65,15 +65,15 @@ def check_drift(
     the job's recent history lacks rows, if it does. `maturity` is the least age of a training row.
     """
     judged = []
-    level = FALSE_ALARMS / max(len(reference.bins), 1)
+    alpha = _FALSE_ALARMS / max(len(reference.bins), 1)
     before = before if before and before.rows else reference.latest
     for bins in reference.bins if counts.rows and reference.counts.rows else ():
         name = bins.watched.name
-        drift = _column_drift(bins, reference, counts, level)
+        drift = _column_drift(bins, reference, counts, alpha)
         sudden = jumped = drift.drifted
         if sudden and before:
             earlier, now = (in_named_bins(bins, each.columns[name]) for each in (before, counts))
-            sudden, jumped = (_differs(earlier, now, size, level) for size in (SUDDEN, LARGE))
+            sudden, jumped = (_differs(earlier, now, size, alpha) for size in (_SUDDEN, _LARGE))
         full, since = bins.watched.filling_until, (before or counts).start
         filling = bool(full and since and since < full)
         judged.append(_FeatureDrift(bins.watched, drift, sudden, jumped, filling))
@@ -86,10 +86,8 @@ def check_drift(
         score=score.drift if score else None,
         columns=[each.drift for each in features],
     )
-    return result, [
-        *_findings(features, score, slow=maturity >= _SLOW_LABELS),
-        *_gap_note(features, gap),
-    ]
+    findings = _findings(features, score, slow=maturity >= _SLOW_LABELS)
+    return result, [*findings, *_gap_note(features, gap)]
 
 
 def _clear_expected(features: Sequence[_FeatureDrift], after_gap: bool) -> Iterator[_FeatureDrift]:
@@ -133,20 +131,20 @@ def _urgency(each: _FeatureDrift) -> tuple[bool, bool, float, float]:
     return not drift.drifted, not drift.alerts, -drift.importance * drift.psi, -drift.psi
 
 
-def _differs(then: ArrayLike, now: ArrayLike, size: float, level: float) -> bool:
+def _differs(then: ArrayLike, now: ArrayLike, size: float, alpha: float) -> bool:
     """Return whether the PSI between two sets of counts reaches `size`, and is significant."""
-    return metrics.psi(then, now) >= size and metrics.psi_p_value(then, now) < level
+    return metrics.psi(then, now) >= size and metrics.psi_p_value(then, now) < alpha
 
 
-def _column_drift(bins: Bins, reference: Reference, counts: Counts, level: float) -> ColumnDrift:
-    """Measure one column's drift. `level` is the significance level of its test."""
+def _column_drift(bins: Bins, reference: Reference, counts: Counts, alpha: float) -> ColumnDrift:
+    """Measure one column's drift. `alpha` is the significance level of its test."""
     watched = bins.watched
     fine = reference.counts.columns[watched.name], counts.columns[watched.name]
     then, now = in_named_bins(bins, fine[0]), in_named_bins(bins, fine[1])
     index, p_value = metrics.psi(then, now), metrics.psi_p_value(then, now)
     enough = min(reference.counts.rows, counts.rows) >= LEAST_ROWS
     alerts = FAMILIES[watched.family].drifts != "never"
-    drifted = enough and alerts and index >= MODERATE and p_value < level
+    drifted = enough and alerts and index >= _MODERATE and p_value < alpha
     # A long tail always brings new levels, so they count only at twice the reference's share.
     new_levels = bins.edges is None and bool(now[-2] / now.sum() > 2 * (then[-2] / then.sum()))
     if bins.edges is None and not bins.screened:
@@ -156,9 +154,9 @@ def _column_drift(bins: Bins, reference: Reference, counts: Counts, level: float
     if drifted and (blocks := matching_week_blocks(reference, counts)):
         shares = sum(w * np.divide(b.columns[watched.name], b.rows) for w, b in blocks)
         effective_rows = 1 / sum(w**2 / b.rows for w, b in blocks)
-        if not _differs(shares * effective_rows, now, MODERATE, level):
+        if not _differs(shares * effective_rows, now, _MODERATE, alpha):
             drifted, new_levels, note = False, False, "Usual for these weekdays and hours."
-    size = "none" if not drifted else "large" if index >= LARGE else "moderate"
+    size = "none" if not drifted else "large" if index >= _LARGE else "moderate"
     used = np.flatnonzero(then + now)
     return ColumnDrift(
         name=watched.title,
@@ -217,18 +215,19 @@ def _note(bins: Bins, then: Integers, now: Integers, new: list[str] | None, drif
     if new is not None:
         rows = f"{plural(now[-2], 'row')} ({percent(share[-2])})"
         notes.append(f"New levels in {rows}{': ' * bool(new)}{listed(new)}.")
+    if not drifted:
+        return " ".join(notes)
     slot = int(np.argmax(metrics.psi_terms(then, now)))
-    if drifted and not (notes and bins.names[slot] in (BLANK, UNSEEN)):
-        name = bins.names[slot]
-        held = f"has {percent(share[slot])} of rows" if now[slot] else "is empty"
-        notes.append(f'The bin "{name}" {held}, against {percent(was[slot])} before.')
+    if (name := bins.names[slot]) not in (BLANK, UNSEEN) or not notes:
+        holds = f"has {percent(share[slot])} of rows" if now[slot] else "is empty"
+        notes.append(f'The bin "{name}" {holds}, against {percent(was[slot])} before.')
     return " ".join(notes)
 
 
 def _findings(
     features: Sequence[_FeatureDrift], score: _FeatureDrift | None, *, slow: bool
 ) -> Iterator[Finding]:
-    """Yield one finding for each source column, the most important first, and then the score's.
+    """Yield a finding for each source column, the most important first, and then the score's.
 
     `slow` says that labels take many months.
     """
@@ -249,19 +248,27 @@ def _findings(
             message = f'"{each.watched.column}": {each.drift.note} Such rows are scored as usual.'
             yield Finding(level="info", kind="unseen", message=message, column=each.watched.column)
     if score and moved:
-        # Low scores can reshuffle without touching a decision; the alert rate is judged apart.
-        filling = any(each.filling and each.drift.psi >= MODERATE for each in features)
-        urgent = any(each.level == "attention" for each in found) or (score.sudden and not filling)
-        urgent |= slow and score.drift.size == "large" and not filling  # no column may have asked
-        causes = [finding.column or "" for finding in found]
-        advice = f"Start with {listed(causes[:2])}." if causes else "No feature drifted with them."
-        if filling and not urgent:
-            advice = "That is expected while the history is shorter than the features' windows."
-        message = (
-            f"The scores have drifted (PSI {score.drift.psi:.2f}; under {MODERATE:.2f} is usual). "
-            f"{score.drift.note} {advice}"
-        )
-        yield Finding(level="attention" if urgent else "info", kind="score_drift", message=message)
+        yield _score_finding(score, features, found, slow=slow)
+
+
+def _score_finding(
+    score: _FeatureDrift, features: Sequence[_FeatureDrift], found: Sequence[Finding], *, slow: bool
+) -> Finding:
+    """Word the score's drift. `found` has the findings on the columns, most important first."""
+    # Low scores can reshuffle without touching a decision; the alert rate is judged apart.
+    filling = any(each.filling and each.drift.psi >= _MODERATE for each in features)
+    # With slow labels, many columns may creep too little to ask, and together move the scores far.
+    striking = score.sudden or (slow and score.drift.size == "large")
+    urgent = any(each.level == "attention" for each in found) or (striking and not filling)
+    causes = [finding.column or "" for finding in found]
+    advice = f"Start with {listed(causes[:2])}." if causes else "No feature drifted with them."
+    if filling and not urgent:
+        advice = "That is expected while the history is shorter than the features' windows."
+    message = (
+        f"The scores have drifted (PSI {score.drift.psi:.2f}; under {_MODERATE:.2f} is usual). "
+        f"{score.drift.note} {advice}"
+    )
+    return Finding(level="attention" if urgent else "info", kind="score_drift", message=message)
 
 
 def _importance(group: Sequence[_FeatureDrift]) -> float:
@@ -279,20 +286,19 @@ def _column_finding(group: Sequence[_FeatureDrift], score_moved: bool, *, slow: 
         )
         return Finding(level="attention", kind="drift", message=message, column=column)
     most = max(each.drift.psi for each in group)
-    size = "large" if most >= LARGE else "moderate"
+    size = "large" if most >= _LARGE else "moderate"
     importance = _importance(group)
     urgent = importance >= _URGENT_FROM["large" if score_moved else size]
-    too_little = "That is too little to act on."
+    why_not_urgent = "That is too little to act on."
     if slow and urgent and not (size == "large" and any(each.jumped for each in group)):
-        far = [each for each in group if each.drift.psi >= SUDDEN]
-        urgent, too_little = _importance(far) >= _URGENT_FROM["moderate"], _CREEP_NOTE
+        far = [each for each in group if each.drift.psi >= _SUDDEN]
+        urgent, why_not_urgent = _importance(far) >= _URGENT_FROM["moderate"], _CREEP_NOTE
     subject = f'"{column}"' if lead.watched.family == "value" else f'"{drift.name}"'
     followers = f", and {plural(len(group) - 1, 'related feature')} with it" * (len(group) > 1)
     carriers = "That feature carries" if len(group) == 1 else f"Those {len(group)} features carry"
-    act = "Find out whether the data or the customers changed."
-    advice = act if urgent else too_little
+    advice = "Find out whether the data or the customers changed." if urgent else why_not_urgent
     message = (
-        f"{subject} has drifted (PSI {drift.psi:.2f}; under {MODERATE:.2f} is usual){followers}. "
+        f"{subject} has drifted (PSI {drift.psi:.2f}; under {_MODERATE:.2f} is usual){followers}. "
         f"{drift.note} {carriers} {percent(importance)} of the model's importance. {advice}"
     )
     level: Level = "attention" if urgent else "info"

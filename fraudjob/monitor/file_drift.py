@@ -1,12 +1,12 @@
 """Measure drift between two whole tables, with no model to say which columns matter."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import polars as pl
 
 from fraudjob.columns import ColumnType
-from fraudjob.findings import Finding, worst_first
+from fraudjob.findings import Finding, FindingKind, worst_first
 from fraudjob.levels import WITHOUT_ENTITIES, LevelNamer
 from fraudjob.metrics import ks_distance, wasserstein
 from fraudjob.monitor.drift import LEAST_ROWS, check_drift, finite
@@ -26,13 +26,14 @@ def compare_tables(
     namer: LevelNamer = WITHOUT_ENTITIES,
 ) -> tuple[Drift, list[Finding]]:
     """Return the drift of each column that both tables have, and the findings, worst first."""
-    shared = [name for name in reference.columns if name in current]
-    skipped = [
+    in_both = {*reference.columns} & {*current.columns}  # `name in frame` lists all its columns
+    shared = [name for name in reference.columns if name in in_both]
+    skipped = dict.fromkeys(
         name
         for name in shared
         if name in namer.entities
         or _always_differs(reference[name], current[name], types.get(name))
-    ]
+    )
     then, now = (_comparable(frame, shared, skipped, types) for frame in (reference, current))
     watched = [MonitoredFeature(name=name, title=name, column=name) for name in shared]
     frozen = build_reference(then, watched, reference, namer)
@@ -46,9 +47,10 @@ def compare_tables(
     drift, _ = check_drift(frozen.replace(bins=bins), count(frozen, now, current, namer))
     pairs = {mask(name): (then[name], now[name]) for name in shared}
     columns = [_with_exact_distances(each, *pairs[each.name]) for each in drift.columns]
-    findings = [*_layout(reference, current), *_drifted(columns), *_notes(then, now, skipped)]
+    layout = _layout(reference, current, in_both)
+    findings = worst_first([*layout, *_drifted(columns), *_notes(then, now, skipped)])
     rows = {"reference_rows": reference.height, "current_rows": current.height}
-    return Drift(**rows, columns=columns), worst_first(findings)
+    return Drift(**rows, columns=columns), findings
 
 
 def _always_differs(then: pl.Series, now: pl.Series, kind: ColumnType | None) -> bool:
@@ -62,7 +64,10 @@ def _always_differs(then: pl.Series, now: pl.Series, kind: ColumnType | None) ->
 
 
 def _comparable(
-    frame: pl.DataFrame, shared: list[str], skipped: list[str], types: Mapping[str, ColumnType]
+    frame: pl.DataFrame,
+    shared: list[str],
+    skipped: Collection[str],
+    types: Mapping[str, ColumnType],
 ) -> pl.DataFrame:
     def column(name: str) -> pl.Series:
         if name in skipped:
@@ -77,15 +82,14 @@ def _with_exact_distances(drift: ColumnDrift, then: pl.Series, now: pl.Series) -
     if not then.dtype.is_numeric():
         return drift
     samples = then.to_numpy(), now.to_numpy()
-    exact = {"ks": ks_distance(*samples), "wasserstein": finite(wasserstein(*samples))}
-    return drift.replace(**exact)
+    return drift.replace(ks=ks_distance(*samples), wasserstein=finite(wasserstein(*samples)))
 
 
-def _layout(reference: pl.DataFrame, current: pl.DataFrame) -> Iterator[Finding]:
-    if gone := [name for name in reference.columns if name not in current]:
+def _layout(reference: pl.DataFrame, current: pl.DataFrame, in_both: set[str]) -> Iterator[Finding]:
+    if gone := [name for name in reference.columns if name not in in_both]:
         message = f"Only the reference has {listed(gone, most=8)}."
         yield Finding(level="attention", kind="missing_column", message=message, column=gone[0])
-    if new := [name for name in current.columns if name not in reference]:
+    if new := [name for name in current.columns if name not in in_both]:
         message = f"Only the current file has {listed(new, most=8)}."
         yield Finding(level="info", kind="new_columns", message=message, column=new[0])
     if (rows := min(reference.height, current.height)) < LEAST_ROWS:
@@ -103,7 +107,7 @@ def _drifted(columns: list[ColumnDrift]) -> Iterator[Finding]:
             yield Finding(level="info", kind="unseen", message=message, column=each.name)
 
 
-def _notes(then: pl.DataFrame, now: pl.DataFrame, skipped: list[str]) -> Iterator[Finding]:
+def _notes(then: pl.DataFrame, now: pl.DataFrame, skipped: Collection[str]) -> Iterator[Finding]:
     """Yield notes on columns that were skipped, or are blank or constant."""
     if skipped:
         message = (
@@ -112,9 +116,12 @@ def _notes(then: pl.DataFrame, now: pl.DataFrame, skipped: list[str]) -> Iterato
         )
         yield Finding(level="info", kind="not_compared", message=message)
     for side, frame in (("the reference", then), ("the current file", now)):
-        values = {name: frame[name].drop_nulls().n_unique() for name in frame.columns}
-        for distinct, kind in ((0, "blank"), (1, "constant")):
-            names = [name for name, found in values.items() if found == distinct]
-            if names := [name for name in names if not distinct or name not in skipped]:
+        distinct = {cells.name: cells.drop_nulls().n_unique() for cells in frame}
+        found: dict[FindingKind, list[str]] = {
+            "blank": [name for name, n in distinct.items() if n == 0],
+            "constant": [name for name, n in distinct.items() if n == 1 and name not in skipped],
+        }
+        for kind, names in found.items():
+            if names:
                 message = f"{kind.capitalize()} throughout {side}: {listed(names, most=8)}."
                 yield Finding(level="info", kind=kind, message=message, column=names[0])

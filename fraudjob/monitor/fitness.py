@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from fraudjob.findings import Finding, FindingKind
+from fraudjob.monitor.results import LEAST_POSITIVES
 from fraudjob.record import Estimate
 from fraudjob.settings import Settings
 from fraudjob.store.records.card import Figures, ModelCard
@@ -13,9 +14,8 @@ from fraudjob.wording import figure, percent
 
 _NEAR_CHANCE = 0.6  # ROC AUC
 _KEPT_GINI = 0.5  # of the Gini on its own rows, that a model must keep on later ones
-_SLIVER = 0.2  # of the labelled rows
-_SURE = 4.0  # standard errors
-_LEAST_POSITIVES = 30
+_LEAST_MATURE = 0.2  # of the labelled rows
+_STANDARD_ERRORS = 4.0
 _EARLIER_PERIODS = 3
 
 
@@ -31,7 +31,7 @@ def check_fitness(
     def finding(kind: FindingKind, message: str) -> Finding:
         return Finding(level="attention", kind=kind, message=message)
 
-    if card.mature and card.mature.rows < _SLIVER * labelled_rows:
+    if card.mature and card.mature.rows < _LEAST_MATURE * labelled_rows:
         yield finding(
             "few_training_rows",
             f"{name} learnt from only {card.mature.rows:,} of {labelled_rows:,} labelled rows. The "
@@ -43,9 +43,10 @@ def check_fitness(
     # Enough matured rows say more than the test block, for better or worse.
     seen = live.latest.span.positives if live and live.latest else 0
     in_all = seen
-    if live and settings.traits.by_vintage:  # or a month with fewer defaults would turn it back
+    # All vintages count, so that a month with few defaults does not bring the test block back.
+    if live and settings.traits.by_vintage:
         in_all = max(seen, sum(each.span.positives for each in live.periods))
-    if live and live.latest and seen >= _LEAST_POSITIVES and in_all >= test.positives / 2:
+    if live and live.latest and seen >= LEAST_POSITIVES and in_all >= test.positives / 2:
         rows = sum(band.rows for band in live.calibration)
         figures, where = live.latest.figures, "the latest matured rows"
         mean = sum(band.mean_score * band.rows for band in live.calibration) / rows
@@ -70,8 +71,9 @@ def check_fitness(
         # A count is uncertain by its square root, here and in the block that calibrated the scores.
         # With a few positives, one card's spree can triple the rate.
         count = figures.positives * max(1, mean / observed)
-        limit = max(math.log(settings.traits.calibration_factor), _SURE * math.sqrt(2 / count))
-        if count >= _LEAST_POSITIVES and abs(math.log(mean / observed)) > limit:
+        by_chance = _STANDARD_ERRORS * math.sqrt(2 / count)
+        limit = max(math.log(settings.traits.calibration_factor), by_chance)
+        if count >= LEAST_POSITIVES and abs(math.log(mean / observed)) > limit:
             yield finding(
                 "miscalibrated",
                 f"{name} is far from calibrated: its mean score is {percent(mean)} on {where}, and "
@@ -86,8 +88,8 @@ def _near_chance(auc: Estimate) -> bool:
 def _with_earlier(auc: Estimate, card: ModelCard, live: Performance | None) -> Estimate:
     """Pool an AUC with the earlier out-of-time ones, where it has too few positives to stand alone.
 
-    Each counts by its precision. The folds chose the model, so they cannot vouch for one whose
-    test block does not even beat chance.
+    Each is weighted by its inverse variance. The folds were used to choose the model, so they are
+    not pooled with a test block that does not beat chance.
     """
     if auc.high < _NEAR_CHANCE or (not live and auc.low <= 0.5):
         return auc

@@ -7,7 +7,7 @@ import polars as pl
 
 from fraudjob.columns import FLAG, LABEL, TIME
 from fraudjob.levels import LevelNamer
-from fraudjob.monitor.performance import design_effect
+from fraudjob.monitor.results import design_effect
 from fraudjob.settings import Settings
 from fraudjob.summary.monitor import Misses, Trait
 from fraudjob.times import local_time
@@ -75,7 +75,8 @@ def _traits(
 ) -> Iterator[tuple[str, str, pl.Series]]:
     """Yield each candidate's column, its words, and which rows have it."""
     for name in settings.columns.entities:
-        yield name, f"the same {name} as a fraud that was caught", rows[_caught(name)]
+        text = f"the same {name} as a {settings.traits.positive} that was caught"
+        yield name, text, rows[_caught(name)]
     if TIME in rows:
         hour = rows.select(local_time(settings.timezone).dt.hour().cast(pl.Int32)).to_series()
         for start in range(0, 24, 2):

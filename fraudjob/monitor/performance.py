@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from statistics import NormalDist
 
 import numpy as np
 import polars as pl
@@ -9,13 +10,15 @@ import polars as pl
 from fraudjob.columns import FLAG, LABEL, SCORE, TIME, WEIGHT
 from fraudjob.findings import Finding
 from fraudjob.levels import WITHOUT_ENTITIES, LevelNamer
-from fraudjob.metrics import ranking
 from fraudjob.metrics.proportions import Z95
 from fraudjob.model.evaluation import calibration_rows, curves
+from fraudjob.model.training_set import scored_rows
+from fraudjob.monitor.misses import describe_misses, passed_rows
 from fraudjob.monitor.protected import NOT_ELDERLY
 from fraudjob.monitor.ranges import count_range, scatter
 from fraudjob.monitor.results import (
     LEAST_POSITIVES,
+    design_effect,
     group_rates,
     grouped,
     latest,
@@ -24,21 +27,21 @@ from fraudjob.monitor.results import (
     span_of,
     versus_incumbent,
 )
+from fraudjob.policy.thresholds import Scored
 from fraudjob.record import Span
 from fraudjob.settings import Settings
-from fraudjob.store.records.card import CalibrationRow, Curves, Figures, ModelCard
+from fraudjob.store.records.card import CalibrationRow, Figures, ModelCard
 from fraudjob.store.records.pack import GroupRate
 from fraudjob.summary.monitor import Performance
 from fraudjob.terms import WORDS
 from fraudjob.times import local_time
 from fraudjob.wording import exact_period, percent, rough
 
-FOUR_FIFTHS = 0.8
+_FOUR_FIFTHS = 0.8
 _LEAST_AUC_DROP = 0.03
 _FALSE_ALARMS = 0.001
 _LEAST_FACTOR = 1.5
 _MOST_VINTAGES = 36
-_LARGEST_CLUSTER = 10
 
 
 def measure(
@@ -52,6 +55,7 @@ def measure(
         return Performance(auc_at_training=card.test.roc_auc)
     last = latest(rows, settings)
     newest = results("latest", last, settings)
+    scored = scored_rows(last.drop(TIME, strict=False), None)
     segments = {
         column: [
             results(name, part, settings) for name, part in grouped(rows, column, namer).items()
@@ -61,40 +65,20 @@ def measure(
     }
     return Performance(
         latest=newest,
-        curves=None if newest.figures.undefined else _curves(last),
+        curves=None if newest.figures.undefined else curves(scored.ranked, []),
         periods=periods(rows, settings)[-_MOST_VINTAGES:],
         segments=segments,
-        calibration=_calibration(last, card),
+        calibration=_calibration_by_band(scored, card),
         incumbent=versus_incumbent(rows, settings),
         auc_at_training=card.test.roc_auc,
         auc_p_value=_auc_p_value(card.test, newest.figures, design_effect(last, settings)),
     )
 
 
-def _curves(rows: pl.DataFrame) -> Curves:
-    weight = rows[WEIGHT].to_numpy() if WEIGHT in rows else None
-    return curves(ranking(rows[LABEL].to_numpy(), rows[SCORE].to_numpy(), sample_weight=weight), [])
-
-
-def _calibration(rows: pl.DataFrame, card: ModelCard) -> list[CalibrationRow]:
-    scores = rows[SCORE].to_numpy()
+def _calibration_by_band(scored: Scored, card: ModelCard) -> list[CalibrationRow]:
     lowest = np.array(list(card.bands.values()))
-    bands = (scores[:, None] < lowest[:-1]).sum(axis=1)
-    weight = rows[WEIGHT].to_numpy() if WEIGHT in rows else None
-    return calibration_rows(list(card.bands), bands, rows[LABEL].to_numpy(), scores, weight)
-
-
-def design_effect(rows: pl.DataFrame, settings: Settings) -> float:
-    """Return the factor by which variances grow because positives cluster on an entity.
-
-    This is the design effect of cluster sampling, with a correlation of a half within an entity.
-    """
-    positives, largest = rows.filter(pl.col(LABEL) == 1), 1.0
-    for entity in settings.columns.entities:
-        if entity in positives and len(sizes := positives[entity].drop_nulls().unique_counts()):
-            largest = max(largest, float(np.average(sizes, weights=sizes)))
-    # An entity as coarse as a country is no cluster of that kind.
-    return 1 + (min(largest, _LARGEST_CLUSTER) - 1) / 2
+    bands = (scored.score[:, None] < lowest[:-1]).sum(axis=1)
+    return calibration_rows(list(card.bands), bands, scored.y, scored.score, scored.weight)
 
 
 def _auc_p_value(then: Figures, now: Figures, clustering: float) -> float | None:
@@ -104,20 +88,20 @@ def _auc_p_value(then: Figures, now: Figures, clustering: float) -> float | None
         return None
     error = math.hypot(before.value - before.low, after.high - after.value) / Z95
     error *= math.sqrt(clustering)
-    return math.erfc((before.value - after.value) / error / math.sqrt(2)) / 2 if error else None
+    return NormalDist().cdf((after.value - before.value) / error) if error else None
 
 
 def check_decay(performance: Performance, settings: Settings) -> Iterator[Finding]:
     """Report a latest AUC that is clearly below the AUC at training."""
-    newest, promised = performance.latest, performance.auc_at_training
-    if newest is None or promised is None or newest.figures.roc_auc is None:
+    newest, at_training = performance.latest, performance.auc_at_training
+    if newest is None or at_training is None or newest.figures.roc_auc is None:
         return
     sure = performance.auc_p_value is not None and performance.auc_p_value < _FALSE_ALARMS
     enough = newest.span.positives >= LEAST_POSITIVES
-    if sure and enough and promised - newest.figures.roc_auc >= _LEAST_AUC_DROP:
+    if sure and enough and at_training - newest.figures.roc_auc >= _LEAST_AUC_DROP:
         message = (
             f"The model ranks worse than it did: AUC {newest.figures.roc_auc:.3f} on the rows"
-            f"{_of_period(newest.span)}, against {promised:.3f} at training. Look at the "
+            f"{_of_period(newest.span)}, against {at_training:.3f} at training. Look at the "
             f"{WORDS[settings.kind].positives} that it missed, and retrain."
         )
         yield Finding(level="attention", kind="decay", message=message)
@@ -144,10 +128,10 @@ def check_outcomes(
         return
     positives = WORDS[settings.kind].positives
     if WEIGHT in fresh:
-        # The findings count positive rows, so the scores foretell in units of one such row.
+        # The findings count positive rows, so the scores are scaled to units of one such row.
         weights = pl.concat([fresh, earlier]).filter(pl.col(LABEL) == 1)[WEIGHT]
-        foretold = pl.col(SCORE) * pl.col(WEIGHT) / (weights.mean() or 1)
-        fresh, earlier = fresh.with_columns(foretold), earlier.with_columns(foretold)
+        predicted = pl.col(SCORE) * pl.col(WEIGHT) / (weights.mean() or 1)
+        fresh, earlier = fresh.with_columns(predicted), earlier.with_columns(predicted)
     passed, passed_before = fresh.filter(~pl.col(FLAG)), earlier.filter(~pl.col(FLAG))
     missed, total = int(passed[LABEL].sum()), int(fresh[LABEL].sum())
     usual, most = _usual_positives(passed, passed_before, card, settings)
@@ -162,12 +146,12 @@ def check_outcomes(
             f"The model is missing more {positives}, as it would in a new pattern: {missed:,} of "
             f"the {total:,} among the rows{_of_period(span_of(fresh, settings))} scored under its "
             f"threshold, against about {usual:,.0f} expected. "
-            f"{_where_missed(passed, settings, namer)}Look at what they share, and retrain."
+            f"{_shared_trait(fresh, settings, namer)}Look at what they share, and retrain."
         )
         yield Finding(level="attention", kind="missed", message=message)
     elif total > most_total:
         message = (
-            f"There were more {positives} than the scores foretold: {total:,} among the rows"
+            f"There were more {positives} than the scores predicted: {total:,} among the rows"
             f"{_of_period(span_of(fresh, settings))}, against about {usual_total:,.0f}. The model "
             f"flagged {percent(caught / total)} of them. Expected losses are understated."
         )
@@ -181,12 +165,12 @@ def _usual_positives(
 
     The expectation is the sum of the scores, scaled up if they have been too low so far.
     """
-    foretold, found_before = float(fresh[SCORE].sum()), float(earlier[LABEL].sum())
-    if found_before >= LEAST_POSITIVES:
-        bias, behind = found_before / max(float(earlier[SCORE].sum()), 1e-9), found_before
+    predicted, known = float(fresh[SCORE].sum()), float(earlier[LABEL].sum())
+    if known >= LEAST_POSITIVES:
+        bias = known / max(float(earlier[SCORE].sum()), 1e-9)
     else:
-        bias, behind = card.test.base_rate / max(card.test.mean_score, 1e-9), card.test.positives
-    centre = foretold * max(bias, 1)
+        bias, known = card.test.base_rate / max(card.test.mean_score, 1e-9), card.test.positives
+    centre = predicted * max(bias, 1)
     logs = []
     if TIME in earlier:
         day = local_time(settings.timezone).dt.truncate(settings.traits.step)
@@ -198,24 +182,19 @@ def _usual_positives(
         centre,
         least_factor=_LEAST_FACTOR,
         log_scatter=scatter(logs) / math.sqrt(max(days, 1)) * 0.75,
-        basis=max(behind, 1) / max(centre, 1),
+        basis=max(known, 1) / max(centre, 1),
     )
     return centre, limits.most
 
 
-def _where_missed(passed: pl.DataFrame, settings: Settings, namer: LevelNamer) -> str:
-    """Return a sentence on the segment or amounts in which missed positives gather, if any."""
-    missed = int(passed[LABEL].sum())
-    best, text = 0.25, ""
-    for column in (*settings.columns.segments, settings.columns.amount):
-        groups = grouped(passed, column, namer) if column and column in passed else {}
-        for name, part in groups.items():
-            share = int(part[LABEL].sum()) / missed
-            expected = float(part[SCORE].sum()) / max(float(passed[SCORE].sum()), 1e-9)
-            if share - expected > best:
-                best = share - expected
-                text = f'{percent(share)} of those have "{column}" {name}. '
-    return text
+def _shared_trait(rows: pl.DataFrame, settings: Settings, namer: LevelNamer) -> str:
+    """Return a sentence on the trait that most sets the missed positives apart, if one does."""
+    roles = settings.columns
+    columns = [name for name in (*roles.segments, roles.amount) if name and name in rows]
+    misses = describe_misses(passed_rows(rows, roles.entities), columns, settings, namer)
+    if not (misses and misses.traits):
+        return ""
+    return f"Common to {percent(misses.traits[0].share)} of them: {misses.traits[0].text}. "
 
 
 def protected_rates(
@@ -236,15 +215,15 @@ def check_impact(
     With `version`, the rates are those that this new model would give.
     """
     for column, groups in protected.items():
-        shielded = (group for group in groups if group.name != NOT_ELDERLY)
-        for group in sorted(shielded, key=lambda group: -group.flag_rate.low)[:1]:
-            rate, ratio = group.flag_rate, group.impact_ratio
-            if ratio is None or group.impact is None or group.impact.high >= FOUR_FIFTHS:
-                continue
+        # The law protects the elderly, and not the young.
+        judged = (group for group in groups if group.name != NOT_ELDERLY)
+        group = max(judged, key=lambda group: group.flag_rate.low, default=None)
+        if group and group.impact and group.impact.high < _FOUR_FIFTHS:
+            rate, ratio = group.flag_rate, group.impact.value
             rows = f"Under v{version}, rows" if version else "Rows"
             message = (
                 f'{rows} with "{column}" {group.name} pass {rough(ratio)} times as often as those '
                 f"of the best-treated group ({percent(rate.value)} are flagged), where "
-                f"{FOUR_FIFTHS} is the usual floor. Have the features reviewed for proxies."
+                f"{_FOUR_FIFTHS} is the usual floor. Have the features reviewed for proxies."
             )
             yield Finding(level="attention", kind="adverse_impact", message=message, column=column)

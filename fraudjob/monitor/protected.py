@@ -52,10 +52,10 @@ def impact_ratio(flagged: Estimate, best: Estimate) -> Estimate | None:
     if flagged.value == 1:
         return Estimate(value=0, low=0, high=(1 - flagged.low) / (1 - best.value))
 
-    def reach(rate: Estimate, end: float) -> float:
+    def log_distance(rate: Estimate, end: float) -> float:
         return math.log(max(1 - end, 1e-12) / (1 - rate.value))
 
     ratio = (1 - flagged.value) / (1 - best.value)
-    down = math.hypot(reach(flagged, flagged.high), reach(best, best.low))
-    up = math.hypot(reach(flagged, flagged.low), reach(best, best.high))
+    down = math.hypot(log_distance(flagged, flagged.high), log_distance(best, best.low))
+    up = math.hypot(log_distance(flagged, flagged.low), log_distance(best, best.high))
     return Estimate(value=ratio, low=ratio * math.exp(-down), high=ratio * math.exp(up))

@@ -61,5 +61,6 @@ def count_range(
     root = math.sqrt(centre)
     least = min(centre / factor, max(root - chance, 0) ** 2)
     most = max(centre * factor, (root + chance) ** 2)
-    reach = 2 * max(root * math.sqrt(1 + 1 / basis), centre * log_scatter)
-    return Range(least, max(centre - reach, least), centre, min(centre + reach, most), most)
+    half_width = 2 * max(root * math.sqrt(1 + 1 / basis), centre * log_scatter)
+    low, high = max(centre - half_width, least), min(centre + half_width, most)
+    return Range(least, low, centre, high, most)

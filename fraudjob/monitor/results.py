@@ -6,8 +6,10 @@ Frames have SCORE, FLAG and LABEL, which is null unless the row is mature, and p
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+import numpy as np
 import polars as pl
 
+from fraudjob import wording
 from fraudjob.columns import FLAG, LABEL, REVIEWED, SCORE, TIME, WEIGHT
 from fraudjob.levels import WITHOUT_ENTITIES, LevelNamer
 from fraudjob.metrics import freeze_bins, wilson
@@ -15,6 +17,7 @@ from fraudjob.model.evaluation import figures
 from fraudjob.model.training_set import scored_rows
 from fraudjob.monitor.protected import age_groups, impact_ratio
 from fraudjob.monitor.reference import BLANK, OTHER, as_levels, range_names
+from fraudjob.policy.head_to_head import head_to_head
 from fraudjob.policy.incumbent import against_incumbent
 from fraudjob.privacy import LEAST_ROWS_TO_NAME
 from fraudjob.record import Estimate, Span
@@ -27,6 +30,7 @@ from fraudjob.times import local_time
 
 LEAST_POSITIVES = 30  # for figures that are worth a headline
 _MOST_GROUPS = 12
+_LARGEST_CLUSTER = 10
 _GROUP, _AGE = "__group", "__age"
 
 
@@ -40,8 +44,8 @@ def whole_days(
 ) -> pl.DataFrame:
     """Return the mature rows, without a first or last day of which they are only a part.
 
-    Results are printed beside dates, so they must be of all that those dates hold. Scores start
-    after a model's `trained_to`, and maturity ends, at any time of day.
+    Results are printed beside dates, so they must cover those dates in full. A model's
+    `trained_to` can cut the first day, and the label delay the last.
     """
     rows = matured(frame)
     if TIME not in rows or rows.is_empty():
@@ -91,8 +95,13 @@ def share_of_positives(rows: pl.DataFrame) -> Estimate | None:
     return _share(rows[LABEL] == 1, _weights(rows))
 
 
-def versus_incumbent(rows: pl.DataFrame, settings: Settings) -> HeadToHead | None:
-    """Compare the flags that were issued for these mature rows with the job's incumbent, if any."""
+def versus_incumbent(
+    rows: pl.DataFrame, settings: Settings, share: float | None = None
+) -> HeadToHead | None:
+    """Compare these mature rows' flags with the job's incumbent, if it has one.
+
+    Both flag as many rows as we did or, if it is given, this `share` of them.
+    """
     roles = settings.columns
     if not roles.incumbent or rows.is_empty():
         return None
@@ -101,8 +110,30 @@ def versus_incumbent(rows: pl.DataFrame, settings: Settings) -> HeadToHead | Non
         rows[roles.incumbent],
         roles.incumbent_order,
         flagged=rows[FLAG].to_numpy(),
+        share=share,
         entities=[rows[name] for name in roles.entities],
     )
+
+
+def versus_scores(rows: pl.DataFrame, rival: pl.Series, settings: Settings) -> HeadToHead | None:
+    """Compare mature rows' scores with the `rival` scores, at the volume of FLAG."""
+    scored = scored_rows(rows, settings.columns.amount)
+    share = float(np.average(rows[FLAG].to_numpy(), weights=scored.weight))
+    entities = [rows[name] for name in settings.columns.entities]
+    return head_to_head(scored, rival, share, entities=entities)
+
+
+def design_effect(rows: pl.DataFrame, settings: Settings) -> float:
+    """Return the factor by which variances grow because positives cluster on an entity.
+
+    This is the design effect of cluster sampling, with a correlation of a half within an entity.
+    """
+    positives, largest = rows.filter(pl.col(LABEL) == 1), 1.0
+    for entity in settings.columns.entities:
+        if entity in positives and len(sizes := positives[entity].drop_nulls().unique_counts()):
+            largest = max(largest, float(np.average(sizes, weights=sizes)))
+    # An entity as coarse as a country is no cluster of that kind.
+    return 1 + (min(largest, _LARGEST_CLUSTER) - 1) / 2
 
 
 def span_of(rows: pl.DataFrame, settings: Settings) -> Span:
@@ -135,8 +166,11 @@ def periods(rows: pl.DataFrame, settings: Settings) -> list[Results]:
     if TIME not in rows:
         return []
     parts = rows.with_columns(_period(settings).alias(_GROUP)).partition_by(_GROUP, as_dict=True)
-    name = "{:%b %Y}" if settings.traits.by_vintage else "week of {0.day} {0:%b %Y}"
-    return [results(name.format(*key), parts[key], settings) for key in sorted(parts)]
+    return [results(_period_name(key[0], settings), parts[key], settings) for key in sorted(parts)]
+
+
+def _period_name(start: datetime, settings: Settings) -> str:
+    return wording.month(start) if settings.traits.by_vintage else f"week of {wording.day(start)}"
 
 
 def results_by_period(
@@ -154,13 +188,13 @@ def latest(rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     times = rows.filter(pl.col(LABEL) == 1)[TIME].sort()
     if len(times) < LEAST_POSITIVES:
         return rows
-    reach = times[-LEAST_POSITIVES]
+    back_to = times[-LEAST_POSITIVES]
     if not settings.traits.by_vintage:
         day = local_time(settings.timezone).dt.date()
         end = rows.select(day.max()).item()
-        weeks = (end - settings.local(reach).date()) // timedelta(weeks=1) + 1
+        weeks = (end - settings.local(back_to).date()) // timedelta(weeks=1) + 1
         return rows.filter(day > end - timedelta(weeks=weeks))
-    first = _period(settings).filter(pl.col(TIME) == reach).first()
+    first = _period(settings).filter(pl.col(TIME) == back_to).first()
     return rows.filter(_period(settings) >= first)
 
 

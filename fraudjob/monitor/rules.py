@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from fraudjob.columns import ALERT, LABEL, RULE, SCORE
+from fraudjob.columns import ALERT, RULE, SCORE
 from fraudjob.findings import Finding
 from fraudjob.model.training_set import scored_rows
 from fraudjob.monitor.ranges import count_range, scatter
@@ -65,13 +65,14 @@ def measure_rules(
     found = []
     for rule in settings.rules:
         counts = [each.rules[rule.name] for each in scorings if rule.name in each.rules]
-        hits = None if decided is None else decided.filter(pl.col(RULE) == rule.name)
-        has_matured = hits is not None and hits[LABEL].count()
+        outcome = None
+        if decided is not None and len(hits := decided.filter(pl.col(RULE) == rule.name)):
+            outcome = rule_outcome(rule, hits, hits, settings)
         found.append(
             rule_results(rule, settings, now).replace(
                 matches=sum(each.matches for each in counts),
                 hits=sum(each.hits for each in counts),
-                mature=rule_outcome(rule, hits, hits, settings) if has_matured else None,  # type: ignore[arg-type]
+                mature=outcome,
             )
         )
     return found
@@ -86,7 +87,7 @@ def check_rule_hits(
             [(each.rules[rule.name].hits, each.rows) for each in some if rule.name in each.rules]
             for some in (new, earlier)
         )
-        hits, rows = (sum(each) for each in zip((0, 0), *now, strict=True))
+        hits, rows = sum(hit for hit, _ in now), sum(size for _, size in now)
         if hits < _LEAST_SURGE:
             continue
         if before:

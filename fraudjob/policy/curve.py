@@ -1,9 +1,11 @@
 """Keep labelled scores as a short curve, and turn such a curve back into weighted rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from fraudjob.metrics import Curve
+from fraudjob.metrics.arrays import Integers
 from fraudjob.policy.thresholds import Scored
 from fraudjob.store.records.card import Evaluation
 from fraudjob.store.records.policy import ScoreCurve
@@ -11,19 +13,25 @@ from fraudjob.store.records.policy import ScoreCurve
 _STEPS = 1_000
 
 
+def thinned(curve: Curve, wanted: Sequence[Integers], marks: Iterable[float]) -> Integers:
+    """Return the points of a curve to keep: those `wanted`, those of `marks`, and the last."""
+    last = len(curve.thresholds) - 1
+    marked = np.searchsorted(-curve.thresholds, -np.array(list(marks)), side="right") - 1
+    return np.unique(np.concatenate([*wanted, marked, [last]]).clip(0, last))
+
+
 def to_curve(scored: Scored, marks: Iterable[float]) -> ScoreCurve:
     """Return a curve with the thresholds in `marks`, and steps of about 1% in the rows flagged."""
-    levels, caught, false = scored.ranked.curve
+    scores, caught, false = scored.ranked.curve
     flagged = caught + false
     wanted = [
         np.searchsorted(flagged, np.geomspace(flagged[0], flagged[-1], _STEPS)),
         np.searchsorted(caught, np.linspace(0, caught[-1], _STEPS // 2)),
-        np.searchsorted(-levels, -np.array(list(marks)), side="right") - 1,
     ]
-    at = np.unique(np.concatenate([*wanted, [len(levels) - 1]]).clip(0, len(levels) - 1))
+    at = thinned(scored.ranked.curve, wanted, marks)
     value = scored.by_value and scored.by_value.curve.true_positives[at].tolist()
     return ScoreCurve(
-        threshold=levels[at].tolist(),
+        threshold=scores[at].tolist(),
         positives=caught[at].tolist(),
         negatives=false[at].tolist(),
         value=value,

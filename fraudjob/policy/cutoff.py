@@ -76,13 +76,10 @@ class Cutoffs:
         """Return whether enough is known of the model's scores to cut them as `decision` says."""
         if self._is_as_trained(decision):
             return True
-        own = [cut.threshold for cut in self.card.test.cuts if cut.chosen]
         # Format 1 did not keep how far a refit had shifted the scores.
-        if (
-            own != [self.card.threshold]
-            and not self.trained.validation
-            and decision.rule not in ABSOLUTE_RULES
-        ):
+        tested = [cut.threshold for cut in self.card.test.cuts if cut.chosen]
+        shift_is_unknown = tested != [self.card.threshold] and not self.trained.validation
+        if shift_is_unknown and decision.rule not in ABSOLUTE_RULES:
             return False
         return decision.rule in self.thresholds(decision)
 
@@ -106,7 +103,7 @@ class Cutoffs:
     def on_latest_rows(self, decision: Decision) -> Cutoff | None:
         """Return the cut-off for a budget or an approval rate, from the stored model's own scores.
 
-        The folds' models score a little otherwise, which among the top scores can double a queue.
+        The folds' models score a little differently, which at the top scores can double a queue.
         """
         if not self.trained.latest:
             return None
@@ -115,6 +112,7 @@ class Cutoffs:
         return _cutoff(rows, decision.rule, chosen) if chosen else None
 
     def _moved(self, threshold: float) -> float:
+        """Return the threshold at which the refitted model flags as many rows."""
         assert self.trained.validation
         above = int((np.array(self.trained.validation.threshold) >= threshold).sum())
         return self.trained.moved[above - 1] if above else 1.0

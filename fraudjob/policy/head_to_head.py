@@ -15,29 +15,28 @@ from fraudjob.record import Estimate
 from fraudjob.store.records.card import HeadToHead, RowSet, Side
 
 
-def top_share(risk: Floats, weight: Floats, volume: float) -> Floats:
+def _top_share(risk: Floats, weight: Floats, volume: float) -> Floats:
     """Return how much of each row lies in the riskiest `volume`. Ties share the last places.
 
-    >>> top_share(np.array([3.0, 2, 2, 1]), np.ones(4), 2).tolist()
+    >>> _top_share(np.array([3.0, 2, 2, 1]), np.ones(4), 2).tolist()
     [1.0, 0.5, 0.5, 0.0]
     """
-    _, level = np.unique(-risk, return_inverse=True)
-    sizes = np.bincount(level, weight)
-    shares: Floats = ((volume - (sizes.cumsum() - sizes)) / sizes).round(12).clip(0, 1)[level]
-    return shares
+    _, tie = np.unique(-risk, return_inverse=True)
+    sizes = np.bincount(tie, weight)
+    room = volume - (sizes.cumsum() - sizes)
+    shares: Floats = np.divide(room, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
+    return shares.round(12).clip(0, 1)[tie]
 
 
 def row_set(rows: Scored, inside: Floats) -> RowSet:
     """Count the rows, positives and their amounts, each by the share of it that is `inside`."""
-    weight = inside if rows.weight is None else inside * rows.weight
-    value = None if rows.amount is None else float(weight @ _losses(rows))
+    weight, losses = inside * rows.weight_or_ones, _losses(rows)
+    value = None if losses is None else float(weight @ losses)
     return RowSet(rows=float(weight.sum()), positives=float(weight @ rows.y), value=value)
 
 
-def _losses(rows: Scored) -> Floats:
-    assert rows.amount is not None
-    losses: Floats = np.abs(np.nan_to_num(rows.amount)) * rows.y
-    return losses
+def _losses(rows: Scored) -> Floats | None:
+    return None if rows.amount is None else np.abs(np.nan_to_num(rows.amount)) * rows.y
 
 
 def head_to_head(
@@ -55,11 +54,11 @@ def head_to_head(
     """
     if rows.ranked.undefined:
         return None
-    weight = np.ones(len(rows.y)) if rows.weight is None else rows.weight
+    weight, losses = rows.weight_or_ones, _losses(rows)
     risk, volume = rival.cast(pl.Float64).to_numpy(), share * rows.total
     rank = pl.Series(rows.score).rank("dense").cast(pl.Float64).to_numpy()
-    ours = top_share(rank if flagged is None else rank + len(rank) * flagged, weight, volume)
-    theirs = top_share(risk, weight, volume)
+    ours = _top_share(rank if flagged is None else rank + len(rank) * flagged, weight, volume)
+    theirs = _top_share(risk, weight, volume)
 
     def side(own: Floats, other: Floats, scored: Scored) -> Side:
         parts = {"flagged": own, "passed": 1 - own, "only": own * (1 - other)}
@@ -69,8 +68,9 @@ def head_to_head(
     area = metrics.paired_difference(
         rows.y, rows.score, risk, metric="roc_auc", sample_weight=rows.weight
     )
-    losses = None if rows.amount is None else weight * _losses(rows)
-    valued = losses is not None and losses.any()
+    value_gain = None
+    if losses is not None and weight @ losses:
+        value_gain = _gain(ours - theirs, weight * losses, entities)
     return HeadToHead(
         rival=rival.name,
         rows=len(rows.y),
@@ -78,7 +78,7 @@ def head_to_head(
         ours=side(ours, theirs, rows),
         theirs=side(theirs, ours, replace(rows, score=risk)),
         gain=_gain(ours - theirs, weight * rows.y, entities),
-        value_gain=_gain(ours - theirs, losses, entities) if valued else None,  # type: ignore[arg-type]
+        value_gain=value_gain,
         auc_gain=Estimate(**area._asdict()),
     )
 
@@ -95,5 +95,5 @@ def _gain(difference: Floats, weight: Floats, entities: Sequence[pl.Series]) -> 
         sums = frame.group_by("key").agg(pl.sum("residual"))["residual"]
         variance = max(variance, float((sums**2).sum()))
     # With a few positives that all agree the variance is 0, and the rule of three says more.
-    reach = max(Z95 * math.sqrt(variance), 3 * float(shares @ shares))
-    return Estimate(value=mean, low=max(mean - reach, -1), high=min(mean + reach, 1))
+    half_width = max(Z95 * math.sqrt(variance), 3 * float(shares @ shares))
+    return Estimate(value=mean, low=max(mean - half_width, -1), high=min(mean + half_width, 1))

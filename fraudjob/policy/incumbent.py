@@ -27,7 +27,7 @@ _KEPT_GINI = 0.7  # of what the best order of its levels would give
 _ROWS_A_LEVEL = 20  # positives, below which the best order is mostly luck
 
 
-class Ranked(NamedTuple):
+class _Risks(NamedTuple):
     """An incumbent's values as risks, which are null where it has no value."""
 
     risk: pl.Series
@@ -46,15 +46,15 @@ def against_incumbent(
 ) -> HeadToHead | None:
     """Compare at the volume that we `flagged`, or at this `share` of the rows.
 
-    A decision cannot flag more or fewer, so it is met at its own volume. `order` lists a grade's
-    levels, safest first. Return None if the rows that have a value lack a class.
+    A decision cannot flag more or fewer, so it is compared at its own volume. `order` lists a
+    grade's levels, safest first. Return None if the rows that have a value lack a class.
     """
-    ranked = _ranked(values, order, rows)
-    known = ranked.risk.is_not_null().to_numpy()
+    risks = _as_risks(values, order, rows)
+    known = risks.risk.is_not_null().to_numpy()
     if not known.any():
         return None
-    rows, risk = _where(rows, known), ranked.risk.drop_nulls().alias(values.name)
-    if ranked.is_decision:
+    rows, risk = _where(rows, known), risks.risk.drop_nulls().alias(values.name)
+    if risks.is_decision:
         share = float(np.average(risk.to_numpy() > 0, weights=rows.weight))
     elif share is None:
         share = float(np.average(flagged[known], weights=rows.weight))
@@ -62,7 +62,7 @@ def against_incumbent(
     result = head_to_head(rows, risk, share, flagged=flagged[known], entities=entities)
     guessed = not order and not values.dtype.is_numeric()
     return result and result.replace(
-        order=ranked.order,
+        order=risks.order,
         blank=int((~known).sum()),
         doubtful_order=guessed and _ranks_badly(rows, risk),
     )
@@ -73,14 +73,13 @@ def _where(rows: Scored, kept: Flags) -> Scored:
     return Scored(rows.y[kept], rows.score[kept], weight, amount)
 
 
-def _ranked(values: pl.Series, order: Sequence[str], rows: Scored) -> Ranked:
+def _as_risks(values: pl.Series, order: Sequence[str], rows: Scored) -> _Risks:
+    """Read numbers, decisions or grades as risks."""
     distinct = values.drop_nulls().unique()
     if values.dtype.is_numeric() and not order:
         if distinct.is_in([0.0, 1.0]).all():
-            either_way = _facing_risk(values, "0", "1", rows)
-            risk = either_way.risk
-            return Ranked((risk - risk.min()).cast(pl.Float64), either_way.order, is_decision=True)
-        return _facing_risk(values, "low values", "high values", rows)
+            return _as_decision(_oriented(values, "0", "1", rows))
+        return _oriented(values, "low values", "high values", rows)
     levels = {value: status_text(value) for value in distinct}
 
     def risks(places: dict[str, int]) -> pl.Series:
@@ -91,10 +90,10 @@ def _ranked(values: pl.Series, order: Sequence[str], rows: Scored) -> Ranked:
     decisions = {word: at for at, words in enumerate(_DECISIONS) for word in words.split()}
     if not order and names <= decisions.keys():
         stopped = ", ".join(sorted(name for name in names if decisions[name])) or "nothing"
-        return Ranked(risks(decisions), f"it flags {stopped}", is_decision=True)
-    stated = [*map(status_text, order)] or [
-        g for g in _GRADES if g in names and names <= {*_GRADES}
-    ]
+        return _Risks(risks(decisions), f"it flags {stopped}", is_decision=True)
+    stated = [*map(status_text, order)]
+    if not stated and names <= {*_GRADES}:
+        stated = [grade for grade in _GRADES if grade in names]
     ordered = stated or sorted(names, key=_natural)
     # Levels are stored in lower case, and grades are written in capitals.
     ends = [
@@ -102,10 +101,13 @@ def _ranked(values: pl.Series, order: Sequence[str], rows: Scored) -> Ranked:
         for end in (ordered[0], ordered[-1])
     ]
     risk = risks({level: at for at, level in enumerate(ordered)})
-    found = Ranked(risk, _in_words(*ends)) if stated else _facing_risk(risk, ends[0], ends[1], rows)
-    if len(ordered) == 2:
-        return Ranked((found.risk > found.risk.min()).cast(pl.Float64), found.order, True)
-    return found
+    found = _Risks(risk, _in_words(*ends)) if stated else _oriented(risk, ends[0], ends[1], rows)
+    return _as_decision(found) if len(ordered) == 2 else found
+
+
+def _as_decision(risks: _Risks) -> _Risks:
+    flagged = risks.risk > risks.risk.min()
+    return _Risks(flagged.cast(pl.Float64), risks.order, is_decision=True)
 
 
 def _natural(level: str) -> list[tuple[int, int | str]]:
@@ -114,13 +116,13 @@ def _natural(level: str) -> list[tuple[int, int | str]]:
     return [(0, int(part)) if part.isascii() and part.isdigit() else (1, part) for part in parts]
 
 
-def _facing_risk(risk: pl.Series, low: str, high: str, rows: Scored) -> Ranked:
-    """Turn the values round if the low ones are the risky ones, as in a credit score."""
+def _oriented(risk: pl.Series, low: str, high: str, rows: Scored) -> _Risks:
+    """Negate the values if the low ones are the risky ones, as in a credit score."""
     known = risk.is_not_null().to_numpy()
     own = replace(_where(rows, known), score=risk.drop_nulls().cast(pl.Float64).to_numpy())
     if (own.ranked.gini or 0) < 0:
-        return Ranked(-risk, _in_words(high, low))
-    return Ranked(risk, _in_words(low, high))
+        return _Risks(-risk, _in_words(high, low))
+    return _Risks(risk, _in_words(low, high))
 
 
 def _in_words(safest: str, riskiest: str) -> str:

@@ -19,7 +19,8 @@ from fraudjob.sql import parse_sql
 from fraudjob.store.records.policy import ScoreSample
 
 _SAMPLED, _NEAR_SHARE = 3_000, 0.1
-# Of the defaults after the horizon. The rest fall evenly: what an application said grows stale.
+# The share of the defaults after the horizon that is in proportion to the score. The rest are
+# spread evenly over the loans, since what an application said grows stale.
 _FOLLOW_THE_SCORE = 0.5
 
 
@@ -33,12 +34,12 @@ class Loans(NamedTuple):
 
     def profit(self, bad: Floats, decision: Decision) -> Floats:
         """Return each row's profit over its life, given its label or its chance of going bad."""
-        times, plus = _over_its_life(decision, float(np.average(bad, weights=self.weight)))
-        lost = (times * bad + plus) * (self.margin + decision.loss_given_default)
+        slope, intercept = _lifetime_risk(decision, float(np.average(bad, weights=self.weight)))
+        lost = (slope * bad + intercept) * (self.margin + decision.loss_given_default)
         return self.weight * self.amount * (self.margin - lost)
 
 
-def _over_its_life(decision: Decision, bad_rate: float) -> tuple[float, float]:
+def _lifetime_risk(decision: Decision, bad_rate: float) -> tuple[float, float]:
     """Return the slope and intercept that turn risk within the horizon into risk over a life."""
     later = decision.lifetime_factor - 1
     return 1 + later * _FOLLOW_THE_SCORE, later * (1 - _FOLLOW_THE_SCORE) * bad_rate
@@ -84,8 +85,9 @@ def break_even(decision: Decision, margin: float, bad_rate: float) -> float:
     >>> break_even(Decision(loss_given_default=0.75), margin=0.25, bad_rate=0.1)
     0.25
     """
-    margin, (times, plus) = max(margin, 0), _over_its_life(decision, bad_rate)
-    return max(margin / (margin + decision.loss_given_default) - plus, 0) / times
+    slope, intercept = _lifetime_risk(decision, bad_rate)
+    margin = max(margin, 0)
+    return max(margin / (margin + decision.loss_given_default) - intercept, 0) / slope
 
 
 def margin_at_cutoff(loans: Loans, decision: Decision) -> float:

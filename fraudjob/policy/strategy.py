@@ -21,14 +21,14 @@ def strategy(
     `loans` are the same rows with their prices, if there is a margin.
     """
     decision, order = settings.decision, np.argsort(test.score, kind="stable")
-    score, weight = test.score[order], np.ones(len(order)) if test.weight is None else test.weight
+    score, weight = test.score[order], test.weight_or_ones
 
-    def below(each: Floats) -> Floats:
+    def running_total(each: Floats) -> Floats:
         return np.concatenate([[0], np.cumsum(each[order])])
 
-    rows, bad = below(weight), below(weight * test.y)
-    profit = below(loans.profit(test.y.astype(float), decision)) if loans else None
-    expected = below(loans.profit(loans.score, decision)) if loans else None
+    rows, bad = running_total(weight), running_total(weight * test.y)
+    profit = running_total(loans.profit(test.y.astype(float), decision)) if loans else None
+    expected = running_total(loans.profit(loans.score, decision)) if loans else None
 
     def at(threshold: float | None, cut: Cut | None = None) -> Approvals:
         n = len(score) if threshold is None else int(np.searchsorted(score, threshold))
@@ -45,7 +45,7 @@ def strategy(
     def at_place(n: int) -> Approvals:
         return at(float(score[n]) if n < len(score) else None)
 
-    # A cut-off cannot part rows with equal scores.
+    # A cut-off cannot separate rows with equal scores.
     places = np.append(np.unique(score, return_index=True)[1], len(score))
     steps = np.searchsorted(rows[places], np.linspace(0, rows[-1], _CURVE_STEPS + 1))
     best = None if profit is None else int(places[profit[places].argmax()])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,11 @@ class Scored:
     days: float | None = None  # the time that the rows cover
 
     @property
+    def weight_or_ones(self) -> Floats:
+        """The weight of each row, which is 1 if the rows are not weighted."""
+        return np.ones(len(self.y)) if self.weight is None else self.weight
+
+    @property
     def total(self) -> float:
         """The weight of all the rows."""
         return len(self.y) if self.weight is None else float(self.weight.sum())
@@ -49,8 +54,7 @@ class Scored:
             return None
         # Never quite zero, so that the curve keeps a point for every score.
         loss = np.where(self.y == 1, np.abs(np.nan_to_num(self.amount)).clip(1e-9), 1.0)
-        weight = loss if self.weight is None else loss * self.weight
-        return ranking(self.y, self.score, sample_weight=weight)
+        return ranking(self.y, self.score, sample_weight=loss * self.weight_or_ones)
 
 
 @dataclass(frozen=True)
@@ -63,37 +67,37 @@ class Threshold:
 
 def thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold]:
     """Return a threshold for each rule but profit that the rows allow. They need both classes."""
-    levels, caught, false = scored.ranked.curve
+    scores, caught, false = scored.ranked.curve
     flagged = caught + false
-    lowest = partial(_lowest, levels)
 
     # One-sided: where scores are no better than chance, the widest gap may point the wrong way.
-    found = {"ks": Threshold(float(levels[(caught * false[-1] - false * caught[-1]).argmax()]))}
+    found = {"ks": Threshold(float(scores[(caught * false[-1] - false * caught[-1]).argmax()]))}
     found |= volume_thresholds(scored, decision)
     if scored.by_value:
         saved = scored.by_value.curve.true_positives - decision.review_cost * flagged
-        best = float(levels[saved.argmax()]) if saved.max() > 0 else _above(levels)
+        best = float(scores[saved.argmax()]) if saved.max() > 0 else _above(scores)
         found["cost"] = Threshold(best, f"{decision.review_cost:g} a review")
     precise = caught >= decision.precision * flagged
     missed = "" if precise.any() else ", not reached"
-    found["precision"] = Threshold(lowest(precise), f"{decision.precision:.0%}{missed}")
-    found["fpr"] = Threshold(lowest(false <= decision.fpr * false[-1]), f"{decision.fpr * 100:g}%")
-    found["f1"] = Threshold(float(levels[(caught / (flagged + caught[-1])).argmax()]))
-    found["prevalence"] = Threshold(float(levels[np.abs(flagged - caught[-1]).argmin()]))
+    found["precision"] = Threshold(_lowest(scores, precise), f"{decision.precision:.0%}{missed}")
+    within = false <= decision.fpr * false[-1]
+    found["fpr"] = Threshold(_lowest(scores, within), f"{decision.fpr * 100:g}%")
+    found["f1"] = Threshold(float(scores[(caught / (flagged + caught[-1])).argmax()]))
+    found["prevalence"] = Threshold(float(scores[np.abs(flagged - caught[-1]).argmin()]))
     found["fixed"] = Threshold(decision.threshold, f"{decision.threshold:g}")
     return found
 
 
 def volume_thresholds(scored: Scored, decision: Decision) -> dict[str, Threshold]:
     """Return the thresholds of the rules that ask only for a number of rows, and read no label."""
-    levels, caught, false = scored.ranked.curve
+    scores, caught, false = scored.ranked.curve
     flagged, found = caught + false, {}
     if scored.days:
         within = flagged <= decision.budget * scored.days
-        found["budget"] = Threshold(_lowest(levels, within), f"{decision.budget:,} a day")
+        found["budget"] = Threshold(_lowest(scores, within), f"{decision.budget:,} a day")
     if decision.rule == "approval":
         within = flagged <= round((1 - decision.approval) * flagged[-1], 6)
-        found["approval"] = Threshold(_lowest(levels, within), f"{decision.approval * 100:g}%")
+        found["approval"] = Threshold(_lowest(scores, within), f"{decision.approval * 100:g}%")
     return found
 
 
@@ -106,19 +110,16 @@ def profit_threshold(
         margin = margin_at_cutoff(loans, decision) if loans else None
     if margin is None:
         return {}
-    return {
-        "profit": Threshold(
-            break_even(decision, margin, bad_rate), f"a margin of {percent(margin)}"
-        )
-    }
+    threshold = break_even(decision, margin, bad_rate)
+    return {"profit": Threshold(threshold, f"a margin of {percent(margin)}")}
 
 
-def _lowest(levels: Floats, allowed: NDArray[np.bool_]) -> float:
-    return float(levels[allowed][-1]) if allowed.any() else _above(levels)
+def _lowest(scores: Floats, allowed: NDArray[np.bool_]) -> float:
+    return float(scores[allowed][-1]) if allowed.any() else _above(scores)
 
 
-def _above(levels: Floats) -> float:
-    return float(np.nextafter(levels[0], np.inf))
+def _above(scores: Floats) -> float:
+    return float(np.nextafter(scores[0], np.inf))
 
 
 def cuts(scored: Scored, found: Mapping[str, Threshold], chosen: str) -> list[Cut]:
@@ -150,11 +151,11 @@ def cuts(scored: Scored, found: Mapping[str, Threshold], chosen: str) -> list[Cu
 
 def top_shares(scored: Scored) -> dict[str, Threshold]:
     """Return the thresholds that flag the top 0.1% to 5% of rows, where those are enough rows."""
-    levels, caught, false = scored.ranked.curve
+    scores, caught, false = scored.ranked.curve
     flagged, found = caught + false, dict[float, str]()
     for share in (each for each in _TOP_SHARES if each * len(scored.y) >= _LEAST_TOP_ROWS):
         at = np.searchsorted(flagged, share * flagged[-1] * (1 - 1e-12))
-        found[float(levels[at])] = f"{share * 100:g}%"
+        found[float(scores[at])] = f"{share * 100:g}%"
     return {f"top {name}": Threshold(level, name) for level, name in found.items()}
 
 
@@ -164,17 +165,17 @@ def bands(scored: Scored, threshold: float) -> dict[str, float]:
     Flagged rows are high, and their top quarter very high. Medium rows lie just below the
     threshold.
     """
-    levels, caught, false = scored.ranked.curve
+    scores, caught, false = scored.ranked.curve
     flagged = caught + false
-    alerts = flagged[levels >= threshold].max(initial=0)
+    alerts = flagged[scores >= threshold].max(initial=0)
 
-    def level(rows: float) -> float:
-        return float(levels[min(int(np.searchsorted(flagged, rows)), len(levels) - 1)])
+    def score_at(rows: float) -> float:
+        return float(scores[min(int(np.searchsorted(flagged, rows)), len(scores) - 1)])
 
     near = alerts + min(max(3 * alerts, 0.01 * flagged[-1]), (flagged[-1] - alerts) / 2)
     return {
-        "very high": max(level(alerts / 4), threshold),
+        "very high": max(score_at(alerts / 4), threshold),
         "high": threshold,
-        "medium": min(level(near), threshold),
+        "medium": min(score_at(near), threshold),
         "low": 0.0,
     }

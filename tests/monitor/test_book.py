@@ -9,7 +9,7 @@ import pytest
 from fraudjob.columns import BAD_AT, LABEL, SCORE, SEEN, TIME, UNDATED, WEIGHT
 from fraudjob.commands import simulate
 from fraudjob.monitor.book.early_warning import check_vintages
-from fraudjob.monitor.book.scrambled import check_ties
+from fraudjob.monitor.book.scrambled import find_scrambled
 from fraudjob.monitor.book.vintages import count_book
 from fraudjob.settings import Settings
 
@@ -102,6 +102,6 @@ def test_a_shuffled_column_is_named_and_one_that_only_moved_is_not():
     names = ["amount", "income", "debt_ratio", "bureau_score", "late_payments", "purpose"]
     then, now = (simulate.loans(2, 1500, seed=seed).select(names) for seed in (0, 1))
     importance = dict.fromkeys(names, 0.1)
-    assert not list(check_ties(then, now.with_columns(pl.col("bureau_score") + 60), importance))
+    assert not list(find_scrambled(then, now.with_columns(pl.col("bureau_score") + 60), importance))
     shuffled = now.with_columns(pl.col("bureau_score").shuffle(0))
-    assert [each.column for each in check_ties(then, shuffled, importance)] == ["bureau_score"]
+    assert [each.column for each in find_scrambled(then, shuffled, importance)] == ["bureau_score"]

@@ -67,6 +67,12 @@ def test_weighted_results_agree_with_scikit_learn_and_leave_out_young_rows():
     assert results_by_period(young, SETTINGS) == (None, [])
 
 
+def test_weeks_of_elapsed_time_are_named_by_their_day_and_not_by_a_date_in_1970():
+    rows = PAST.with_columns(pl.col(TIME) - (datetime(2025, 3, 3) - datetime(1970, 1, 5)))
+    weeks = results_by_period(rows, SETTINGS)[1]
+    assert [week.name for week in weeks] == [f"week of day {day}" for day in (5, 12, 19)]
+
+
 def test_rows_with_no_positive_have_undefined_figures_and_the_reason():
     rows = days(0).head(500).with_columns(pl.lit(0, pl.Int8).alias(LABEL))
     performance = measure(rows, CARD, SETTINGS)
@@ -84,10 +90,10 @@ def test_ordinary_days_raise_nothing_as_they_mature():
 def test_a_new_pattern_is_placed_on_its_first_mature_day():
     (finding,) = check_outcomes(with_pattern(days(21)), PAST, CARD, SETTINGS)
     assert finding.kind == "missed"
-    assert '"channel" phone' in finding.message
+    assert "channel is phone" in finding.message
 
 
-def test_a_surge_that_the_scores_foretold_is_no_decay():
+def test_a_surge_that_the_scores_predicted_is_no_decay():
     assert list(check_outcomes(days(21, risky=0.03), PAST, CARD, SETTINGS)) == []
 
 

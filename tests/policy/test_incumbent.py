@@ -72,3 +72,10 @@ def test_the_interval_covers_no_gain_between_equals_also_when_frauds_come_in_run
         gain = head_to_head(rows, pl.Series(theirs), 0.15, entities=[cards]).gain
         covered += gain.low <= 0 <= gain.high
     assert covered >= 92
+
+
+def test_a_row_of_no_weight_at_the_cut_plays_no_part():
+    rival, weight = pl.Series("x", [8.0, 1, 7, 6, 5, 4, 3, 2]), np.array([1.0, 1, 0, 1, 1, 1, 1, 1])
+    result = against_incumbent(Scored(Y, ROWS.score, weight), rival, flagged=TOP_TWO)
+    assert (result.ours.flagged.rows, result.ours.flagged.positives) == (2, 2)
+    assert (result.theirs.only.rows, result.theirs.only.positives) == (1, 1)

@@ -1,4 +1,4 @@
-"""What a book of loans shows before its outcomes mature: decisions, vintages and loose columns."""
+"""Review a book of loans before its outcomes mature: decisions, vintages and scrambled columns."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -9,8 +9,8 @@ from fraudjob.columns import FLAG, LABEL, ORDER, REVIEWED, ROW, SCORE, TIME, WEI
 from fraudjob.findings import Finding
 from fraudjob.job.dataset import Dataset, with_own_decisions
 from fraudjob.monitor.book.early_warning import check_vintages
-from fraudjob.monitor.book.scrambled import check_ties
-from fraudjob.monitor.book.vintages import count_book, marked
+from fraudjob.monitor.book.scrambled import find_scrambled
+from fraudjob.monitor.book.vintages import count_book
 from fraudjob.store import parts
 from fraudjob.store.records.files import FileRecord
 from fraudjob.summary.book import Applications, Vintages
@@ -32,8 +32,9 @@ def review_vintages(
     if (book := count_book(loans, settings)) is None:
         return None, {}, []
     warned, findings = check_vintages(book, told)
-    still = any(each.kind == "early_warning" for each in findings)
-    return marked(book.curves, set(warned) if still else set()), warned, findings
+    shown = warned if any(each.kind == "early_warning" for each in findings) else {}
+    vintages = [each.replace(warned=each.month in shown) for each in book.curves.vintages]
+    return book.curves.replace(vintages=vintages), warned, findings
 
 
 def new_applications(data: Dataset, files: Sequence[FileRecord]) -> Applications | None:
@@ -72,7 +73,7 @@ def check_scrambled(data: Dataset, files: Sequence[FileRecord]) -> list[Finding]
     if len(names) < 2 or then.is_empty() or now.is_empty():
         return []
     then, now = (data.widen(each, names).select(names) for each in (then, now))
-    return list(check_ties(then, now, importance))
+    return list(find_scrambled(then, now, importance))
 
 
 def _freshly_scored(files: Sequence[FileRecord]) -> list[FileRecord]:

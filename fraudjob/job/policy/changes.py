@@ -16,6 +16,7 @@ from fraudjob.privacy import mask
 from fraudjob.settings import FILE_NAME, Settings
 
 _UNSET = "not set"
+_POLICY_KEYS = ("decision.", "points.", "rule", "list of", "training.promote")
 
 
 def log_settings(run: Run, settings: Settings) -> None:
@@ -33,10 +34,8 @@ def log_settings(run: Run, settings: Settings) -> None:
             old, new = known.get(key, _UNSET), now.get(key, _UNSET)
             if old == new:
                 continue
-            is_policy = key.startswith(
-                ("decision.", "points.", "rule", "list of", "training.promote")
-            )
-            policy += [key] * is_policy
+            if is_policy := key.startswith(_POLICY_KEYS):
+                policy.append(key)
             change = f"{key}: {new}" if before is None else f"{key}: {old} to {new}"
             why = reasons.get(key) or _comment(written, key)
             record(store, "policy" if is_policy else "settings", change, owner_of(path), why)
@@ -56,7 +55,7 @@ def _flat(settings: Settings, job_dir: Path) -> dict[str, str]:
     for rule in settings.rules:
         given = rule.model_dump(mode="json", exclude={"name", "reason"}, exclude_none=True)
         found[_key_of(rule.name)] = _as_text(given)
-        with suppress(OSError):  # the policy step says so
+        with suppress(OSError):  # loading the rules reports a missing list
             if rule.list:
                 digest = hashlib.sha256((job_dir / rule.list).read_bytes()).hexdigest()
                 found[f"list of {_key_of(rule.name)}"] = f"SHA-256 {digest[:12]}"
@@ -74,7 +73,7 @@ def _leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, s
 
 
 def _as_text(value: object) -> str:
-    """Write a value masked, with a tag by which a change behind the mask still shows."""
+    """Return a value as JSON. If it must be masked, add a short hash, so that changes show."""
     text = json.dumps(value, ensure_ascii=False)
     tag = hashlib.sha256(text.encode()).hexdigest()[:4]
     return text if mask(text) == text else f"{mask(text)} #{tag}"

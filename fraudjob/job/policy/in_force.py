@@ -5,20 +5,19 @@ from dataclasses import replace
 
 import polars as pl
 
-from fraudjob.columns import TIME
+from fraudjob.columns import FLAG, SCORE, TIME
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.pack.fairness import with_impact
 from fraudjob.job.policy.ratings import rating_test
 from fraudjob.model.training_set import scored_rows
+from fraudjob.monitor.results import versus_incumbent
 from fraudjob.policy.curve import charted_curve, from_curve
 from fraudjob.policy.cutoff import Cutoffs, trade_off
-from fraudjob.policy.incumbent import against_incumbent
 from fraudjob.policy.profit import Loans, from_sample, priced
 from fraudjob.policy.strategy import strategy
-from fraudjob.policy.thresholds import Scored, cuts, volume_thresholds
-from fraudjob.settings import Settings
+from fraudjob.policy.thresholds import cuts, volume_thresholds
 from fraudjob.store import parts
-from fraudjob.store.records.card import HeadToHead, ModelCard
+from fraudjob.store.records.card import ModelCard
 from fraudjob.store.records.policy import TrainedPolicy
 
 
@@ -33,7 +32,7 @@ def cutoffs(data: Dataset, version: int) -> Cutoffs:
 
 
 def _priced(rows: pl.DataFrame, data: Dataset) -> Loans | None:
-    """Price scored loans, unless there is no margin or, as the policy step says, a wrong one."""
+    """Price scored loans. Return None if the margin is missing or wrong, which a run reports."""
     with suppress(ValueError, pl.exceptions.PolarsError):
         return priced(rows, data.settings, data.widen, data.types)
     return None
@@ -57,12 +56,11 @@ def with_test_figures(offered: Cutoffs, scores: pl.DataFrame | None, data: Datas
     Without them, as for a model of format 1, the figures come from the card's charts.
     """
     card, settings, roles = offered.card, data.settings, data.settings.columns
-    decision = (
-        settings.decision if offered.can_follow(settings.decision) else offered.trained_decision
-    )
+    follows = offered.can_follow(settings.decision)
+    decision = settings.decision if follows else offered.trained_decision
     if scores is not None:
-        names = [TIME, roles.amount, *[roles.incumbent, *roles.entities] * bool(roles.incumbent)]
-        scores = data.widen(scores, [*filter(None, names)])
+        compared = [roles.incumbent, *roles.entities] if roles.incumbent else []
+        scores = data.widen(scores, [*filter(None, [TIME, roles.amount, *compared])])
         test = scored_rows(scores, roles.amount)
     elif curve := charted_curve(card.test):
         test = from_curve(curve)
@@ -71,7 +69,8 @@ def with_test_figures(offered: Cutoffs, scores: pl.DataFrame | None, data: Datas
     if test.ranked.undefined:
         return card
     found = offered.thresholds(decision)
-    if offered.trained.latest:  # which sets the volume exactly, so the test block shows that volume
+    # The latest rows set a budget's volume exactly, so the test block is cut at that volume too.
+    if offered.trained.latest:
         found |= volume_thresholds(test, decision)
     known = {(cut.rule, cut.threshold): cut for cut in card.test.cuts}
     measured = [
@@ -86,26 +85,9 @@ def with_test_figures(offered: Cutoffs, scores: pl.DataFrame | None, data: Datas
             "ratings": rating_test(test, settings.points),
         }
         card = card.replace(test=lending)
-    return card.replace(
-        test={
-            "cuts": measured,
-            "trade_off": others,
-            "incumbent": None if scores is None else _incumbent(scores, test, threshold, settings),
-        }
-    )
-
-
-def _incumbent(
-    rows: pl.DataFrame, test: Scored, threshold: float, settings: Settings
-) -> HeadToHead | None:
-    roles, decision = settings.columns, settings.decision
-    if not roles.incumbent:
-        return None
-    return against_incumbent(
-        test,
-        rows[roles.incumbent],
-        roles.incumbent_order,
-        flagged=test.score >= threshold,
-        share=1 - decision.approval if decision.rule == "approval" else None,
-        entities=[rows[name] for name in roles.entities],
-    )
+    incumbent = None
+    if scores is not None:
+        share = 1 - settings.decision.approval if settings.decision.rule == "approval" else None
+        flagged = scores.with_columns((pl.col(SCORE) >= threshold).alias(FLAG))
+        incumbent = versus_incumbent(flagged, settings, share)
+    return card.replace(test={"cuts": measured, "trade_off": others, "incumbent": incumbent})

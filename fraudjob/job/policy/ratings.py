@@ -1,6 +1,8 @@
 """Test ratings as a validator does: calibration, concentration, and migration between models."""
 
 import math
+from collections.abc import Mapping
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,16 +23,15 @@ def rating_test(scored: Scored, scale: Points, before: RatingTest | None = None)
 
     With `before`, also test whether the concentration has risen since then.
     """
-    weight = np.ones(len(scored.y)) if scored.weight is None else scored.weight
+    weight = scored.weight_or_ones
     amount = None if scored.amount is None else np.nan_to_num(scored.amount) * weight
 
-    def rows(bounds: dict[str, float] | dict[str, None], at: NDArray[np.intp]) -> list[RatingRow]:
+    def rows(bounds: Mapping[str, float | None], at: NDArray[np.intp]) -> list[RatingRow]:
         names, found = list(bounds), []
         for row in calibration_rows(names, at, scored.y, scored.score, scored.weight):
             inside = at == names.index(row.name)
-            share, total = weight[inside].sum() / weight.sum(), None
-            if amount is not None:
-                total = amount[inside].sum()
+            share = weight[inside].sum() / weight.sum()
+            total = None if amount is None else amount[inside].sum()
             found.append(RatingRow(**dict(row), below=bounds[row.name], share=share, amount=total))
         return found
 
@@ -56,7 +57,7 @@ def _more_concentrated(then: float, now: float, ratings: int) -> float:
     if not new:
         return 1.0
     z = math.sqrt(ratings - 1) * (new - old) / (new * math.sqrt(0.5 + new**2))
-    return math.erfc(z / math.sqrt(2)) / 2
+    return NormalDist().cdf(-z)
 
 
 def migration(scale: Points, scores: dict[int, Floats]) -> Migration | None:

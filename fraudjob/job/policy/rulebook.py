@@ -34,7 +34,7 @@ class Rulebook:
     types: Mapping[str, ColumnType] = field(default_factory=dict)
 
 
-class Names:
+class RuleNames:
     """What a rule may read: the score, the stored columns, and every feature that needs no model.
 
     Features come from the registry and not from the champion, so a new model breaks no rule.
@@ -76,9 +76,8 @@ class Names:
 
 def _name_in_rules(feature: Feature) -> str:
     statistic, *columns = feature.name.removeprefix("__").split(":")
-    return (
-        feature.title if feature.family in ("sql", "derived") else ".".join([*columns, statistic])
-    )
+    named_by_user = feature.family in ("sql", "derived")
+    return feature.title if named_by_user else ".".join([*columns, statistic])
 
 
 def load_rulebook(data: Dataset, rules: Sequence[Rule] | None = None) -> Rulebook:
@@ -87,7 +86,7 @@ def load_rulebook(data: Dataset, rules: Sequence[Rule] | None = None) -> Ruleboo
     wanted = data.settings.rules if rules is None else rules
     if not wanted:
         return Rulebook()
-    names, features, checked = Names(data), dict[str, Feature](), []
+    names, features, checked = RuleNames(data), dict[str, Feature](), []
     for rule in wanted:
         try:
             checked.append(_check(rule, names, features, data))
@@ -103,14 +102,13 @@ def _check_margin(data: Dataset) -> None:
     margin = data.settings.decision.margin
     if not isinstance(margin, str):
         return
-    parsed, stored, types = parse_sql(margin), Names(data).types, []
+    parsed, stored, types = parse_sql(margin), RuleNames(data).types, []
     trained = data.store.policies.get(data.store.champion.get())
     try:
         for name in parsed.columns:
             if not (found := intake.find_name(name, stored)):
-                raise ValueError(
-                    f'"{name}" is no column of a new loan.{did_you_mean(name, stored)}'
-                )
+                hint = did_you_mean(name, stored)
+                raise ValueError(f'"{name}" is no column of a new loan.{hint}')
             types.append(parts.dtypes([found], stored)[found])
         parsed.evaluate(pl.Series([0]).cast(each) for each in types)
         if trained and trained.decision.get("margin") == margin:
@@ -128,7 +126,9 @@ def _mistake(place: str, error: Exception) -> UsageError:
     return UsageError(f"{place}{cause}{'' if cause.endswith('?') else '.'}")
 
 
-def _check(rule: Rule, names: Names, features: dict[str, Feature], data: Dataset) -> CheckedRule:
+def _check(
+    rule: Rule, names: RuleNames, features: dict[str, Feature], data: Dataset
+) -> CheckedRule:
     """Resolve a rule's names, add the features among them to `features`, and run it once."""
     condition, settings = None, data.settings
     if rule.when:
@@ -137,7 +137,7 @@ def _check(rule: Rule, names: Names, features: dict[str, Feature], data: Dataset
         features |= {each.name: each for each in meant if isinstance(each, Feature)}
         condition = Expression(parsed.text, [e if isinstance(e, str) else e.name for e in meant])
     values = _read_list(rule, names, data) if rule.list else None
-    # Rows with no time are of today.
+    # Rows with no time count as today's, so a rule that has ended gets an empty list.
     if not settings.columns.time and rule.has_ended(settings.local(wall_clock())):
         condition, values = None, pl.Series(SCORE, [], pl.Float64)
     checked = CheckedRule(rule.name, rule.action, rule.until, condition, values)
@@ -149,7 +149,7 @@ def _check(rule: Rule, names: Names, features: dict[str, Feature], data: Dataset
     return checked
 
 
-def _read_list(rule: Rule, names: Names, data: Dataset) -> pl.Series:
+def _read_list(rule: Rule, names: RuleNames, data: Dataset) -> pl.Series:
     """Return a list's values, read as the job reads that column, and under its stored name."""
     path, settings = data.store.folder.job_dir / str(rule.list), data.settings
     if not path.is_file():
@@ -161,7 +161,7 @@ def _read_list(rule: Rule, names: Names, data: Dataset) -> pl.Series:
         own = own.replace(source={"header_line": None, "column_names": [], "sheet": None})
         return intake.read_rows(path, str(rule.list), own, schema, role=role, ask=False)
 
-    # Read as a list of labels, which may be empty, for its header.
+    # The header is read in the role of a list of labels, since only that may have no rows.
     try:
         header = list(read(Columns(ignore=[*names.columns]), "labels"))
     except FileRefused as error:
@@ -185,7 +185,7 @@ def _read_list(rule: Rule, names: Names, data: Dataset) -> pl.Series:
     return pl.concat([pl.Series(stored, [], dtype), *filled]).drop_nulls()
 
 
-def _listed_column(rule: Rule, header: list[str], names: Names, roles: Columns) -> str:
+def _listed_column(rule: Rule, header: list[str], names: RuleNames, roles: Columns) -> str:
     shared = [name for name in names.columns if intake.find_name(name, header)]
     if rule.column:
         shared = [name for name in shared if intake.find_name(name, [rule.column])]

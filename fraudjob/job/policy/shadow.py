@@ -1,12 +1,11 @@
-"""Set the model that waits for sign-off beside the champion."""
+"""Compare the model that waits for sign-off with the champion."""
 
 from datetime import datetime
 
-import numpy as np
 import polars as pl
 
 from fraudjob import columns as c
-from fraudjob.findings import Finding
+from fraudjob.findings import Finding, Level
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.monitor.matured import results_start
@@ -14,9 +13,8 @@ from fraudjob.job.policy.ratings import migration
 from fraudjob.job.policy.rulebook import Rulebook
 from fraudjob.job.score.scorer import Decided, scorer_for
 from fraudjob.model.training import Trained
-from fraudjob.model.training_set import TrainingSet, scored_rows
-from fraudjob.monitor.results import LEAST_POSITIVES, matured
-from fraudjob.policy.head_to_head import head_to_head
+from fraudjob.model.training_set import TrainingSet
+from fraudjob.monitor.results import LEAST_POSITIVES, matured, versus_scores
 from fraudjob.store import parts
 from fraudjob.store.records.card import HeadToHead
 from fraudjob.store.records.lending import Migration
@@ -32,13 +30,18 @@ def review_waiting_model(run: Run, data: Dataset, rules: Rulebook) -> Shadow | N
     if not (champion and version):
         return None
     command = f"fraudjob promote {version}"
+
+    def report(level: Level, message: str) -> None:
+        run.findings.append(
+            Finding(level=level, kind="awaits_sign_off", message=message, command=command)
+        )
+
     if data.champion() is None:
         message = (
             f"Nothing is scored until v{version} is signed off, since v{champion} no longer fits "
             "the settings or is retired. Read the new model's card, then promote it."
         )
-        kind = {"kind": "awaits_sign_off", "command": command}
-        run.findings.append(Finding(level="attention", message=message, **kind))
+        report("attention", message)
         return None
     issued = data.issued(results_start(data))
     shadowed = (
@@ -47,24 +50,24 @@ def review_waiting_model(run: Run, data: Dataset, rules: Rulebook) -> Shadow | N
     own = issued.clear() if shadowed is None else shadowed.filter(pl.col(c.SHADOW_MODEL) == version)
     if own.height:
         # The cap would cut both models' cases, so they are compared before it.
-        now = own[c.FLAG] | own[c.RULE].eq_missing(c.CAP) if c.RULE in own else own[c.FLAG]
-        then, scores = own[c.SHADOW_FLAG], [own[c.SCORE], own[c.SHADOW_SCORE]]
+        flagged = own[c.FLAG] | own[c.RULE].eq_missing(c.CAP) if c.RULE in own else own[c.FLAG]
+        flagged_by_new, scores = own[c.SHADOW_FLAG], [own[c.SCORE], own[c.SHADOW_SCORE]]
     else:
         rows = _latest_rows(data, data.store.cards[version].trained_to)
         made = [_decide(data, rules, each, rows) for each in (champion, version)]
-        (now, then), scores = (each.decided[c.FLAG] for each in made), [each.score for each in made]
+        flagged, flagged_by_new = (each.decided[c.FLAG] for each in made)
+        scores = [each.score for each in made]
     by_version = {champion: scores[0].to_numpy(), version: scores[1].to_numpy()}
     results, versions = (None, []) if shadowed is None else _results(matured(shadowed), data)
+    rated = data.settings.traits.rated
     shadow = Shadow(
         version=version,
         champion=champion,
         command=command,
-        rows=len(now),
-        newly_flagged=int((then & ~now).sum()),
-        no_longer_flagged=int((now & ~then).sum()),
-        migration=migration(data.settings.points, by_version)
-        if data.settings.traits.rated
-        else None,
+        rows=len(flagged),
+        newly_flagged=int((flagged_by_new & ~flagged).sum()),
+        no_longer_flagged=int((flagged & ~flagged_by_new).sum()),
+        migration=migration(data.settings.points, by_version) if rated else None,
         matured=results,
         matured_versions=versions,
     )
@@ -73,9 +76,7 @@ def review_waiting_model(run: Run, data: Dataset, rules: Rulebook) -> Shadow | N
         f"Model v{version} awaits sign-off, and would change {changed} of the decisions on "
         f"{plural(shadow.rows, 'recent row')}. v{champion} decides until a person promotes it."
     )
-    run.findings.append(
-        Finding(level="info", kind="awaits_sign_off", message=message, command=command)
-    )
+    report("info", message)
     return shadow
 
 
@@ -109,9 +110,6 @@ def _results(rows: pl.DataFrame, data: Dataset) -> tuple[HeadToHead | None, list
     """Compare the waiting models' scores with the champion's, at the champion's own volume."""
     if rows[c.LABEL].sum() < LEAST_POSITIVES:
         return None, []
-    roles = data.settings.columns
-    challenger = scored_rows(rows.with_columns(pl.col(c.SHADOW_SCORE).alias(c.SCORE)), roles.amount)
-    share = float(np.average(rows[c.ALERT].to_numpy(), weights=challenger.weight))
-    entities = [rows[name] for name in roles.entities]
-    result = head_to_head(challenger, rows[c.SCORE].alias("champion"), share, entities=entities)
+    challenger = rows.with_columns(rows[c.SHADOW_SCORE].alias(c.SCORE), rows[c.ALERT].alias(c.FLAG))
+    result = versus_scores(challenger, rows[c.SCORE].alias("champion"), data.settings)
     return result, rows[c.SHADOW_MODEL].unique().sort().to_list()

@@ -11,7 +11,7 @@ from fraudjob.features.registry import uses_history
 from fraudjob.job.context import open_job
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.policy.in_force import card_in_force
-from fraudjob.job.policy.rulebook import Names, Rulebook, load_rulebook
+from fraudjob.job.policy.rulebook import Rulebook, RuleNames, load_rulebook
 from fraudjob.job.train.training_rows import training_set
 from fraudjob.model.training_set import TrainingSet
 from fraudjob.monitor.results import span_of
@@ -29,7 +29,7 @@ _SCORED_WEIGHT = "__scored_weight"  # a test block may be a sample
 def rule_names(job_dir: Path) -> dict[str, str]:
     """Return each name that a rule may use, with its meaning."""
     with open_job(job_dir, write=False) as job:
-        names = Names(Dataset(*job))
+        names = RuleNames(Dataset(*job))
         columns = {name: names.types.get(name, "column") for name in names.columns}
         features = {name: each.title for name, each in names.features.items()}
         return columns | {"score": "the model's score, from 0 to 1"} | features
@@ -59,20 +59,18 @@ def try_rules(job_dir: Path, when: str | None = None, action: str = "review") ->
         for rule, checked in zip(rules, book.rules, strict=True):
             own = pl.col(RULE) == rule.name
             hits = (scored if checked.reads_score else rows).filter(own)
-            outcome = rule_outcome(
-                rule, hits, scored.filter(own) if len(scored) else None, settings
-            )
+            scored_hits = scored.filter(own) if len(scored) else None
+            outcome = rule_outcome(rule, hits, scored_hits, settings)
             counts = {"matches": int(matched[rule.name].sum()), "hits": len(hits)}
             results.append(
                 rule_results(rule, settings, settings.local(data.clock)).replace(
                     **counts, mature=outcome, reads_score=checked.reads_score
                 )
             )
-        rows, scored = (
-            each if settings.columns.time else each.drop(TIME) for each in (rows, scored)
-        )
-        spans = span_of(rows, settings), span_of(scored, settings) if len(scored) else None
-        return RuleTrial(history=spans[0], scored=spans[1], rules=results)
+        if not settings.columns.time:
+            rows, scored = rows.drop(TIME), scored.drop(TIME)
+        scored_span = span_of(scored, settings) if len(scored) else None
+        return RuleTrial(history=span_of(rows, settings), scored=scored_span, rules=results)
 
 
 def _history(data: Dataset, book: Rulebook) -> pl.DataFrame:

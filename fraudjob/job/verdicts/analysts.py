@@ -1,19 +1,17 @@
-"""Verdicts in a backtest: the stored ones as they came, and those of analysts who are played."""
+"""Verdicts in a backtest: the stored ones as they came, and those of simulated analysts."""
 
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from fraudjob.columns import FLAG, ID, LABEL, QUEUED_ROW, ROW, SCORE, UNTIL
+from fraudjob.columns import ID, LABEL, QUEUED_ROW, ROW, SCORE, UNTIL
 from fraudjob.job.context import open_job
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.ingest.verdicts import accept_verdicts
 from fraudjob.job.verdicts.reading import ANSWER, id_column
-from fraudjob.model.training_set import scored_rows
-from fraudjob.policy.head_to_head import head_to_head
+from fraudjob.monitor.results import versus_scores
 from fraudjob.settings import Settings
 from fraudjob.store import parts
 from fraudjob.store.records.card import HeadToHead
@@ -93,12 +91,4 @@ def versus_no_verdicts(
 ) -> HeadToHead | None:
     """Compare two replays' scores of the same mature rows, each with ID, at the first's volume."""
     both = rows.join(without.select(ID, pl.col(SCORE).alias("no verdicts")), ID)
-    if both.is_empty():
-        return None
-    scored = scored_rows(both, settings.columns.amount)
-    return head_to_head(
-        scored,
-        both["no verdicts"],
-        float(np.average(both[FLAG].to_numpy(), weights=scored.weight)),
-        entities=[both[name] for name in settings.columns.entities],
-    )
+    return versus_scores(both, both["no verdicts"], settings) if both.height else None

@@ -42,7 +42,7 @@ def match_rows(
     """
     at_place, cells = _by_place(answers, folder, events), answers[ID].to_list()
     found = [
-        [row for row in at_place[name, line] if not (cell and row.id) or could_be(cell, row.id)]
+        [row for row in at_place[name, line] if not (cell and row.id) or _could_be(cell, row.id)]
         for cell, name, line in answers.select(ID, SOURCE_FILE, SOURCE_ROW).iter_rows()
     ]
     found = _prefer_flagged(found, folder, events)
@@ -64,12 +64,12 @@ def match_rows(
     return answers.drop(ID, SOURCE_FILE, SOURCE_ROW).hstack(matched)
 
 
-def could_be(cell: str, stored: str) -> bool:
+def _could_be(cell: str, stored: str) -> bool:
     """Return whether a spreadsheet could have made this cell of the stored id.
 
-    >>> could_be("4,2E+17", "423456789012345678"), could_be("71", "0071"), could_be("'=a", "=a")
+    >>> _could_be("4,2E+17", "423456789012345678"), _could_be("71", "0071"), _could_be("'=a", "=a")
     (True, True, True)
-    >>> could_be("4.3E+17", "413456789012345678"), could_be("71", "72")
+    >>> _could_be("4.3E+17", "413456789012345678"), _could_be("71", "72")
     (False, False)
     """
     if stored in (cell, cell.removeprefix("'")):
@@ -127,7 +127,7 @@ def _by_rounded_id(
     for cell in cells:
         at = ordered["number"].search_sorted(float(cell.replace(",", ".")))
         near = ordered.slice(max(at - 2, 0), 4).drop("number").rows()
-        found[cell] = [_Stored(*row) for row in near if could_be(cell, row[1])]
+        found[cell] = [_Stored(*row) for row in near if _could_be(cell, row[1])]
     return found
 
 

@@ -16,10 +16,10 @@ from fraudjob.model.training_set import Positions
 from fraudjob.settings import Settings
 from fraudjob.store.records.spec import Feature, ReasonCode
 
-WITHHELD, NONE = "withheld", "none"  # two codes that every model has
-FIXED_WORDS = {
-    WITHHELD: "a column that may not be cited moved the score: review this decision by hand",
-    NONE: "no single characteristic is worse than usual",
+_WITHHELD, _NONE = "withheld", "none"  # two codes that every model has
+_FIXED_WORDS = {
+    _WITHHELD: "a column that may not be cited moved the score: review this decision by hand",
+    _NONE: "no single characteristic is worse than usual",
 }
 
 
@@ -59,15 +59,9 @@ def coded_effects(
         .sort(effect, descending=True, maintain_order=True)
     )
     position = totals["position"].to_numpy().astype(np.intp)
-    stated = in_words(
-        model.spec.features,
-        _as_spelt(model, values),
-        model.unbinned(values),
-        position,
-        0 * position,
-        {},
-    )
-    hidden = pl.when(factor=WITHHELD).then(pl.lit(FIXED_WORDS[WITHHELD]))
+    spelt, numbers = _as_spelt(model, values), model.unbinned(values)
+    stated = in_words(model.spec.features, spelt, numbers, position, np.zeros_like(position), {})
+    hidden = pl.when(factor=_WITHHELD).then(pl.lit(_FIXED_WORDS[_WITHHELD]))
     totals = totals.select("factor", effect, words=hidden.otherwise(stated["words"]))
     cited = cited.drop_nulls("code").join(
         totals.drop("words"), "factor", "left", maintain_order="left"
@@ -87,7 +81,7 @@ def _cite(model: Model, values: pl.DataFrame, x: Matrix, settings: Settings) -> 
     spec, wording = model.spec, settings.scores.wording
     features, places = spec.features, {each.name: at for at, each in enumerate(spec.features)}
     withheld = [is_withheld(each, settings.columns.protected) for each in features]
-    groups = [WITHHELD if out else f.group for f, out in zip(features, withheld, strict=True)]
+    groups = [_WITHHELD if out else f.group for f, out in zip(features, withheld, strict=True)]
     codes = [each for each in worded_codes(spec, wording) if not withheld[places[each.feature]]]
     owners = [places[each.feature] for each in codes]
     numbers = model.unbinned(values)
@@ -96,11 +90,11 @@ def _cite(model: Model, values: pl.DataFrame, x: Matrix, settings: Settings) -> 
         for code, at in zip(codes, owners, strict=True)
     ]
     names, words = [each.code for each in codes], [each.words for each in codes]
-    for code, at in [*((WITHHELD, at) for at, out in enumerate(withheld) if out), (NONE, 0)]:
+    for code, at in [*((_WITHHELD, at) for at, out in enumerate(withheld) if out), (_NONE, 0)]:
         names.append(code)
-        words.append(wording.get(code) or FIXED_WORDS[code])
+        words.append(wording.get(code) or _FIXED_WORDS[code])
         owners.append(at)
-        holds.append(np.full(len(x), code == WITHHELD))
+        holds.append(np.full(len(x), code == _WITHHELD))
 
     effects = model.contributions(x) * np.float64(spec.calibration.slope)
     together = np.array(groups)[:, None] == np.array(groups)
@@ -113,11 +107,11 @@ def _cite(model: Model, values: pl.DataFrame, x: Matrix, settings: Settings) -> 
             candidates[rows, column] = _can_improve(model, x[rows], at, cited.safest)
     clashes = (together | _share_a_column(features))[np.ix_(owners, owners)]
     chosen = _best(candidates, totals, own, clashes)
-    chosen[0, chosen[0] < 0] = len(names) - 1  # NONE
+    chosen[0, chosen[0] < 0] = len(names) - 1  # _NONE
 
     phrased = [
         features[at].replace(
-            phrase=text, if_blank=text, factor=NONE if code == NONE else groups[at]
+            phrase=text, if_blank=text, factor=_NONE if code == _NONE else groups[at]
         )
         for code, text, at in zip(names, words, owners, strict=True)
     ]

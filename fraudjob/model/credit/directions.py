@@ -31,7 +31,7 @@ def with_directions(
 
     A column's direction also binds the features that are made from it, so that the whole model is
     monotone in that column. An optional feature that cannot be bound in that way is dropped, and
-    so is one that no letter could explain.
+    so is one that could not be given as a reason to an applicant.
     """
     candidates = list(filter(_could_be_a_reason, candidates))
     values, y = table.values(rows, candidates), rows[LABEL].to_numpy()

@@ -71,10 +71,8 @@ def _ranges(edges: list[float], earned: list[int]) -> Iterator[PointsBin]:
 def _rows_in(one: PointsBin, cells: pl.Series, listed: list[str]) -> np.ndarray:
     if cells.dtype != pl.String:
         x = cells.to_numpy()
-        low, high = (
-            -np.inf if one.low is None else one.low,
-            np.inf if one.high is None else one.high,
-        )
+        low = -np.inf if one.low is None else one.low
+        high = np.inf if one.high is None else one.high
         return np.asarray(np.isnan(x) if one.kind == "blank" else (x >= low) & (x < high))
     if one.kind == "blank":
         return cells.is_null().to_numpy()

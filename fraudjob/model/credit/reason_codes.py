@@ -136,6 +136,6 @@ def _with_groups(features: Sequence[Feature], x: np.ndarray) -> list[Feature]:
 
 
 def _subject(feature: Feature) -> str:
-    """Return a feature's factor. A ratio is filed under one of its columns, but says more."""
+    """Return a feature's factor. A ratio gets its title, as its factor names only one column."""
     compares = len(feature.columns) > 1 and feature.factor in feature.columns
     return feature.title if compares else feature.factor

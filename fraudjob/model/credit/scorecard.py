@@ -30,7 +30,7 @@ def choose_characteristics(
     """Return the features of a scorecard, and why each of the other columns is left out.
 
     They are taken by falling information value on these rows, skipping any that moves together with
-    one already taken. So is a feature whose values no table could print, such as a network.
+    one already taken, and any whose values no table could print, such as a network.
     """
     features = [
         each.replace(binned=True)
@@ -70,7 +70,7 @@ def _by_class(binned: np.ndarray, y: trends.Labels) -> list[np.ndarray]:
     return [np.bincount(slots, y == label) for label in (0, 1)]
 
 
-def bin_numbers(encoding: Encoding) -> Matrix:
+def _bin_numbers(encoding: Encoding) -> Matrix:
     """Return the numbers that stand for a characteristic's bins, from the safest to the worst."""
     numbers = [*encoding.levels.values(), *encoding.bins, encoding.unseen]
     return np.unique(np.array(numbers, np.float32))
@@ -78,7 +78,7 @@ def bin_numbers(encoding: Encoding) -> Matrix:
 
 def probes(model: Model) -> tuple[Matrix, list[Matrix]]:
     """Return the row of every worst bin, and for each feature that row with each of its bins."""
-    numbers = [bin_numbers(model.spec.encodings[each.name]) for each in model.spec.features]
+    numbers = [_bin_numbers(model.spec.encodings[each.name]) for each in model.spec.features]
     worst = np.array([[each[-1] for each in numbers]])
     varied = [np.repeat(worst, len(each), axis=0) for each in numbers]
     for at, each in enumerate(numbers):

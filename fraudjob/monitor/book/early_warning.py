@@ -11,7 +11,7 @@ from fraudjob.findings import Finding, Level
 from fraudjob.monitor.book.vintages import Book, Table
 from fraudjob.wording import count, figure, month, number, percent, plural
 
-FALSE_ALARMS = 0.01  # a run, over all its windows together, for each of the two findings
+_FALSE_ALARMS = 0.01  # a run, over all its windows together, for each of the two findings
 _SCATTER = 0.1  # by which an ordinary vintage's true rate differs from its scores
 _LEAST_FACTOR, _LEAST_BAD = 1.5, 5
 _FEW = 0.25  # of the predicted number
@@ -30,8 +30,8 @@ def check_vintages(
 ) -> tuple[dict[date, float], list[Finding]]:
     """Return the vintages under a warning, each with its excess as reported, and the findings.
 
-    `told` is what the last run returned. A warning asks once: after that it is a note, until the
-    bad loans are far beyond even the excess that was reported.
+    `told` is what the last run returned. A warning asks for attention once. It is then a note,
+    until the bad loans are far beyond even the excess that was reported.
     """
     vintages, windows = book.curves.vintages, list(_windows(book))
     young = {each.month for each in book.curves.young}
@@ -82,7 +82,7 @@ def _worst(book: Book, windows: list[_Window], expected: Table) -> _Window | Non
         bad = book.observed[window.cells].sum()
         if bad >= max(_LEAST_BAD, _LEAST_FACTOR * expected[window.cells].sum()):
             chances[at] = _chance(book, window.cells, expected, bad)
-    if chances and min(chances.values()) < FALSE_ALARMS / len(windows):
+    if chances and min(chances.values()) < _FALSE_ALARMS / len(windows):
         return windows[min(chances, key=chances.__getitem__)]
     return None
 
@@ -118,7 +118,7 @@ def _too_few(book: Book, windows: list[_Window]) -> Iterator[Finding]:
     """Report a quarter with next to no bad loans, as when the book stops recording them."""
     for cells in (each.cells for each in windows if each.latest_months == _QUARTER):
         bad, due = book.observed[cells].sum(), book.expected[cells].sum()
-        if bad <= _FEW * due and 1 - _chance(book, cells, book.expected, bad + 1) < FALSE_ALARMS:
+        if bad <= _FEW * due and 1 - _chance(book, cells, book.expected, bad + 1) < _FALSE_ALARMS:
             message = (
                 f"Next to no young loans are going bad: {count(bad)} in the latest {_QUARTER} "
                 f"months, against about {count(due)} predicted. Check that the book still records "

@@ -14,32 +14,32 @@ from fraudjob.metrics.arrays import Integers
 from fraudjob.wording import listed, percent
 
 _BINS = 8
-_LEAST_EVIDENCE = 150.0  # the G statistic that a tie would give on the new rows, were it intact
-_KEPT = 0.25  # of that: any less, and the tie is lost
+_LEAST_EVIDENCE = 150.0  # the G statistic that an intact association would give on the new rows
+_KEPT = 0.25  # of that: any less, and the association is lost
 _LEAST_IMPORTANCE = 0.01
 
 
-def check_ties(
+def find_scrambled(
     then: pl.DataFrame, now: pl.DataFrame, importance: Mapping[str, float]
 ) -> Iterator[Finding]:
-    """Report each important column that has lost all its strong ties to the others since `then`."""
+    """Report each important column that has lost all its strong associations since `then`."""
     old, new = ({cells.name: _binned(cells) for cells in rows} for rows in (then, now))
-    # A column that has become constant or blank loses its ties too, and other checks name that.
+    # A column that has become constant or blank loses them too, and other checks report that.
     names = [name for name in old if _entropy(new[name]) > _entropy(old[name]) / 2]
     lost: dict[str, list[str]] = {name: [] for name in names}
     intact = set[str]()
     for a, b in combinations(names, 2):
-        if 2 * len(now) * (usual := _tie(old[a], old[b])) < _LEAST_EVIDENCE:
+        if 2 * len(now) * (usual := _mutual_information(old[a], old[b])) < _LEAST_EVIDENCE:
             continue
-        if _tie(new[a], new[b]) < _KEPT * usual:
+        if _mutual_information(new[a], new[b]) < _KEPT * usual:
             lost[a].append(b)
             lost[b].append(a)
         else:
             intact |= {a, b}
-    loose = {name: others for name, others in lost.items() if others and name not in intact}
-    for name, others in loose.items():
-        # Its only partner is to blame if that has lost more.
-        blameless = len(others) == 1 and len(loose.get(others[0], ())) > 1
+    suspects = {name: others for name, others in lost.items() if others and name not in intact}
+    for name, others in suspects.items():
+        # If its only partner has lost other associations too, the partner is the scrambled one.
+        blameless = len(others) == 1 and len(suspects.get(others[0], ())) > 1
         if importance.get(name, 0) >= _LEAST_IMPORTANCE and not blameless:
             message = (
                 f'"{name}" seems to be on the wrong rows: it no longer goes with {listed(others)}, '
@@ -65,7 +65,7 @@ def _entropy(bins: Integers) -> float:
     return float(-(shares * np.log(np.where(shares > 0, shares, 1))).sum())
 
 
-def _tie(a: Integers, b: Integers) -> float:
+def _mutual_information(a: Integers, b: Integers) -> float:
     """Return the mutual information of two binned columns, less what chance alone gives."""
     freedom = (np.count_nonzero(np.bincount(a)) - 1) * (np.count_nonzero(np.bincount(b)) - 1)
     shared = _entropy(a) + _entropy(b) - _entropy(a * (_BINS + 1) + b)

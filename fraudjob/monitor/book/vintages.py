@@ -1,11 +1,10 @@
 """Count each vintage's bad loans by months on book, beside the number that its scores predict.
 
 A score is the chance of going bad by the horizon. Mature vintages show which share of that comes
-in each month, so a young vintage can be held against its scores long before it matures.
+in each month, so a young vintage can be compared with its scores long before it matures.
 """
 
 from dataclasses import dataclass
-from datetime import date
 
 import numpy as np
 import polars as pl
@@ -110,8 +109,3 @@ def _in_months(loans: pl.DataFrame, settings: Settings) -> pl.DataFrame:
         bad_in=whole_months(bad - pl.duration(days=1)) + 1,
     ).filter(pl.col(WEIGHT) > 0)
     return loans.with_columns(pl.col("months").min().over("vintage"))
-
-
-def marked(curves: Vintages, warned: set[date]) -> Vintages:
-    """Return the vintages, with those of an early warning marked."""
-    return curves.replace(vintages=[v.replace(warned=v.month in warned) for v in curves.vintages])

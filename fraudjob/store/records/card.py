@@ -55,7 +55,7 @@ class Cut(Record):
 
 
 class GainsRow(Record):
-    """About a tenth of the rows, highest scores first."""
+    """About a tenth of the rows: `metrics.Gain`, for readers that must not load numba."""
 
     lowest_score: float
     rows: float
