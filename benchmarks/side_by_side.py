@@ -1,9 +1,37 @@
 """Timing and table rows for the benchmarks that set fraudjob beside its peers."""
 
 import math
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
+
+FRAUDJOB = Path(sys.executable).with_name("fraudjob")
+QUIET = {
+    "DO_NOT_TRACK": "1",
+    "EVIDENTLY_DISABLE_TELEMETRY": "1",
+    "YDATA_PROFILING_NO_ANALYTICS": "1",
+}
+
+
+def timed(*command):
+    """Seconds, peak gigabytes and output. A child's peak is never below this process's own."""
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=out, stderr=log, env=os.environ | QUIET
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        for file in (out, log):
+            file.seek(0)
+        if status:
+            raise SystemExit(f"{command} failed:\n{out.read()[:2000]}\n{log.read()[-2000:]}")
+        return seconds, usage.ru_maxrss / 2**20, out.read()
 
 
 def best_time(work: Callable[[], Any], seconds: float = 2.0) -> tuple[float, Any]:

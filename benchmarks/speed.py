@@ -13,7 +13,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from datetime import date, timedelta
 from itertools import count, islice
@@ -22,34 +21,12 @@ from pathlib import Path
 import polars as pl
 
 import public_data as public
-from side_by_side import print_header, print_row
+from side_by_side import FRAUDJOB, print_header, print_row, timed
 from tables import START, Shape
 
-FRAUDJOB = Path(sys.executable).with_name("fraudjob")
 PEERS = [sys.executable, Path(__file__).with_name("speed_peers.py")]
-QUIET = {
-    "DO_NOT_TRACK": "1",
-    "EVIDENTLY_DISABLE_TELEMETRY": "1",
-    "YDATA_PROFILING_NO_ANALYTICS": "1",
-}
 ONE_FIT = "training.search = 0\nprofile.deep = false\n"
 DEEP_TREES = ONE_FIT + "training.xgboost = { n_estimators = 300, max_depth = 6 }"
-
-
-def timed(*command):
-    """Seconds, peak gigabytes and output. A child's peak is never below this process's own."""
-    started = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(
-            list(map(str, command)), stdout=out, stderr=log, env=os.environ | QUIET
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        for file in (out, log):
-            file.seek(0)
-        if status:
-            raise SystemExit(f"{command} failed:\n{out.read()[:2000]}\n{log.read()[-2000:]}")
-        return seconds, usage.ru_maxrss / 2**20, out.read()
 
 
 def scoring_run(job, rows):

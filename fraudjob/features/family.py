@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from fraudjob.columns import ROW, ColumnType
-from fraudjob.features.history import History, Query
+from fraudjob.features.history import History, Query, Recall
 from fraudjob.features.related.table import Tables
 from fraudjob.settings import Settings
 from fraudjob.store.records.spec import Feature, FeatureSettings, FirstModel
@@ -31,14 +31,14 @@ class Rows:
     """The rows to compute features for, and their past."""
 
     frame: pl.DataFrame
-    history: History | None
+    history: History | Recall | None
     timezone: str
     tables: Tables = field(default_factory=dict, kw_only=True)
     _queries: dict[str, Query] = field(default_factory=dict, init=False, repr=False)
 
     def query(self, key: str) -> Query:
         """Return these rows' places in the history of a key."""
-        assert self.history is not None
+        assert isinstance(self.history, History)
         if key not in self._queries:
             self._queries[key] = Query(self.history, key, self.history.find(self.frame[ROW]))
         return self._queries[key]

@@ -1,10 +1,11 @@
 """An index of all rows by entity and time, for the features that look back."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from threading import Lock
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from fraudjob.features import kernels
 from fraudjob.features.kernels import NEVER, Floats, Intervals, Ints, Out
 from fraudjob.features.keys import key_values
 from fraudjob.metrics.jit import frozen
-from fraudjob.store.records.spec import FeatureSettings
+from fraudjob.store.records.spec import Feature, FeatureSettings, FirstModel
 from fraudjob.times import TICK
 
 Result = TypeVar("Result")
@@ -114,6 +115,11 @@ class History(_Remembering):
         """Return a column of numbers in the order of a key's index, with NaN for a blank."""
         return self.once(History._sorted_numbers, key, column)
 
+    @property
+    def start(self) -> datetime:
+        """The time of the first row."""
+        return cast(datetime, self.rows[TIME].min())
+
     @cached_property
     def times(self) -> Ints:
         """The rows' times, in ticks."""
@@ -168,6 +174,24 @@ class History(_Remembering):
         rows = (codes, position, order, starts, times, amounts, sums, priced)
         settled = _ticks(self.rows[SETTLED])[order]
         return EntityIndex(*rows, settled, known_by(None), known_by(1), known_by(0))
+
+
+class Recall(Protocol):
+    """Stands in for a `History` that is too long for memory."""
+
+    def values(self, rows: pl.DataFrame, features: Sequence[Feature]) -> pl.DataFrame:
+        """Return these rows' values of features that read earlier rows."""
+
+
+class LongPast(Recall, Protocol):
+    """A `Recall` that can compute any feature, as training needs."""
+
+    @property
+    def start(self) -> datetime:
+        """The time of the first row."""
+
+    def add_first_model(self, model: FirstModel) -> None:
+        """Have the rows scored by a first model, whenever a feature reads its scores."""
 
 
 class Query(_Remembering):

@@ -23,6 +23,7 @@ from fraudjob.features.families import (
     velocity,
 )
 from fraudjob.features.family import Available, Family, Rows
+from fraudjob.features.history import History
 from fraudjob.features.keys import key_column
 from fraudjob.features.related import comparisons, expressions, summaries
 from fraudjob.store.records.spec import Feature
@@ -89,7 +90,10 @@ def propose(available: Available, families: Sequence[str] = tuple(FAMILIES)) -> 
 def compute(rows: Rows, features: Sequence[Feature]) -> pl.DataFrame:
     """Return one column for each feature: Float32, or String where an encoding is still to come."""
     columns: dict[str, pl.Expr] = {}
-    for name in dict.fromkeys(each.family for each in features):
+    if rows.history and not isinstance(rows.history, History) and uses_history(features):
+        recalled = rows.history.values(rows.frame, [each for each in features if each.entities])
+        columns = {values.name: pl.lit(values) for values in recalled}
+    for name in dict.fromkeys(each.family for each in features if each.name not in columns):
         members = [each for each in features if each.family == name]
         for feature, values in zip(members, FAMILIES[name].compute(rows, members), strict=True):
             column = pl.lit(values) if isinstance(values, pl.Series) else values

@@ -2,7 +2,8 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -47,6 +48,8 @@ class Run:
     store: Store
     command: Command = "run"
     findings: list[Finding] = field(default_factory=list)  # a resumed run would find these again
+    # The files that have each name, or an output of that name.
+    _claims: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
 
     @property
     def record(self) -> RunRecord:
@@ -70,20 +73,23 @@ class Run:
 
     def output_for(self, file: FileRecord, folder: str, suffix: str) -> str:
         """Return a path named after a source file, with its number if another has that name."""
-        files, own = self.store.files, _stem(file.name)
-        others = [
-            each for each in files.unreported() + files.pending() if each.number != file.number
-        ]
-        taken = {_stem(each.name).lower() for each in others}
-        for outputs in (each.outputs for each in others):
-            paths = [outputs.scores_to, outputs.rejects, outputs.anomalies]
-            paths += [each.path for each in outputs.scorings]
-            taken |= {Path(path).stem.lower() for path in paths if path}
+        own = _stem(file.name)
+        if file.number not in self._claims[own.lower()]:
+            self._note_claims([file, *self.store.files.unreported(), *self.store.files.pending()])
         if folder == "scores" and file.outputs.scorings:
             own += f"-more-{len(file.outputs.scorings)}"
-        while own.lower() in taken:
+        while self._claims[own.lower()] - {file.number}:
             own += f"-{file.number}"
+        self._claims[own.lower()].add(file.number)
         return self.out(folder, f"{own}.{suffix}")
+
+    def _note_claims(self, files: Iterable[FileRecord]) -> None:
+        for file in files:
+            outputs = file.outputs
+            paths = [outputs.scores_to, outputs.rejects, outputs.anomalies]
+            paths += [each.path for each in outputs.scorings]
+            for stem in (_stem(file.name), *(Path(path).stem for path in paths if path)):
+                self._claims[stem.lower()].add(file.number)
 
 
 def _stem(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from calendar import monthrange
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 
 import numpy as np
@@ -13,13 +13,13 @@ from fraudjob import intake
 from fraudjob.errors import StateDamaged, UsageError
 from fraudjob.features.related.table import Tables
 from fraudjob.job.context import wall_clock
+from fraudjob.job.label_reader import LabelReader
 from fraudjob.job.tables.loading import load_tables, lost_table_column
-from fraudjob.job.verdicts.loading import load_verdicts
 from fraudjob.kinds import JobKind
-from fraudjob.labels.definition import definition_of_bad, horizon_end
-from fraudjob.labels.maturity import Labelled, resolve_labels
+from fraudjob.labels.definition import definition_of_bad
+from fraudjob.labels.maturity import Labelled
 from fraudjob.labels.meanings import Meaning, meanings
-from fraudjob.labels.sources import UNREAD, frozen_exports, label_files
+from fraudjob.labels.thinning import in_sample, row_weight
 from fraudjob.levels import LevelNamer
 from fraudjob.model.model import Model
 from fraudjob.settings import Settings
@@ -156,72 +156,25 @@ class Dataset:
         return definition_of_bad(self.settings, _status_counts(history), listed=listed)
 
     def labelled(self, since: datetime | None = None) -> Labelled:
-        """Return the labels and role columns of all rows from `since` on, and of some before."""
+        """Return the labels and role columns of the rows from `since` on, and of some before.
+
+        Of a long history it holds a sample; see labels/thinning.py.
+        """
         if self._labelled and (self._labelled[0] or datetime.min) <= (since or datetime.min):
             return self._labelled[1]
         if since is not None:
             # A little earlier, so that the first day or vintage that is asked for is whole.
             margin = timedelta(days=31 if self.settings.traits.by_vintage else 1)
             since = min(since, self.recent_start or since) - margin
-        self._labelled = since, self._load(self.settings, since)
+        self._labelled = since, self.label_reader().load(self.store, since)
         return self._labelled[1]
 
-    def _load(self, settings: Settings, since: datetime | None) -> Labelled:
-        roles, history, folder = settings.columns, self.store.files.history(), self.store.folder
-        since = since if roles.time else None
-        files = [file for file in history if file.contents.parts and file.overlaps(since)]
-        bringing = (
-            file
-            for file in history
-            if file.updates.unmatched or not (since and (file.updates.end or since) < since)
-        )
-        updates = parts.scan_updates(folder, bringing).collect()
-        names = [c.ROW, c.TIME, c.STATUS, c.REPORTED, c.DECLINED, *[c.ID] * bool(updates.height)]
-        names += filter(None, [roles.amount, roles.weight, roles.incumbent])
-        names += [*roles.entities, *roles.segments, *roles.protected]
-        rows = parts.scan(folder, files, names, self.types)
-        rows = rows.filter(pl.col(c.TIME) >= since) if since else rows
-        order = {file.number: file.place.order for file in files}
-        arrived = {file.number: file.place.arrived for file in files}
-        rows = rows.with_columns(
-            _of_file(order, pl.Int64()).alias(c.ORDER), _of_file(arrived, STAMP).alias(c.ARRIVED)
-        )
-        if settings.labels.horizon or settings.traits.by_vintage:
-            rows = self._with_exports(rows, history, settings)
-        found, unread = self.meanings(), self.store.files.in_state("new", *UNREAD)
-        sources = label_files([*history, *unread], found, settings)
-        came = self.store.files.names("labels")
-        loaded, verdicts = rows.collect(), load_verdicts(self.store, settings, since, files)
-        if verdicts is not None:
-            known = (pl.col(c.ARRIVED) <= pl.lit(self.clock, STAMP)).fill_null(True)
-            verdicts = verdicts.filter(known).join(loaded, c.ROW, "semi", maintain_order="left")
-        return resolve_labels(loaded, updates, sources, came, found, settings, self.clock, verdicts)
-
-    def _with_exports(
-        self, rows: pl.LazyFrame, history: Sequence[FileRecord], settings: Settings
-    ) -> pl.LazyFrame:
-        """Add DATED, SEEN and PASSED, from the files of events that gave each row a status."""
-        books = [file for file in history if file.role == "events" and file.contents.statuses]
-        own = _of_file({file.number: file.place.dated for file in history}, STAMP)
-        seen: list[pl.Expr] = [pl.when(pl.col(c.STATUS).is_not_null()).then(own)]
-        frozen = frozen_exports(history, self.meanings())
-        for file in (file for file in books if file.contents.repeated and file not in frozen):
-            # Format 1 did not record which rows a book repeated, and took it for all of them.
-            ranges = self.store.confirmed_rows.get(file.number)
-            given = parts.within(ranges) if ranges else pl.col(c.ORDER) < file.place.order
-            seen.append(pl.when(given).then(pl.lit(file.place.dated, STAMP)))
-        if frozen:  # its new loans must not make the whole book look fresh
-            stale = parts.FILE_NUMBER.is_in([file.number for file in frozen])
-            seen[0] = pl.when(~stale).then(seen[0])
-        passed: pl.Expr = pl.lit(None, STAMP)
-        if settings.labels.horizon and settings.labels.stays_bad:
-            passed = pl.min_horizontal(
-                pl.when(each >= pl.col(c.PASSED)).then(each) for each in seen
-            )
-            rows = rows.with_columns(horizon_end(settings).alias(c.PASSED))
-        return rows.with_columns(
-            own.alias(c.DATED), pl.max_horizontal(seen).alias(c.SEEN), passed.alias(c.PASSED)
-        )
+    def label_reader(self, delay: timedelta | None = None) -> LabelReader:
+        """Return what labels the stored rows: by the job's own label delay, or by a model's."""
+        settings = self.settings
+        if delay not in (None, settings.labels.delay):
+            settings = settings.replace(labels={"delay": delay})
+        return LabelReader(self.store.folder, settings, self.clock, self.types, self.meanings())
 
     def widen(self, rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         """Return the same rows in the same order, with more of their stored columns."""
@@ -231,13 +184,13 @@ class Dataset:
         files = [file for file in self.store.files.history() if file.number in numbers]
         stored = parts.scan(self.store.folder, files, [c.ROW, *missing], self.types)
         wanted = stored.filter(pl.col(c.ROW).is_in(rows[c.ROW].implode()))
-        return rows.join(wanted.collect(engine="streaming"), c.ROW, "left", maintain_order="left")
+        return rows.join(parts.collect_few(wanted), c.ROW, "left", maintain_order="left")
 
     def labelled_after(self, delay: timedelta | None, since: datetime | None) -> Labelled:
         """Return `labelled(since)` as a model knows it that was trained with this label delay."""
         if delay in (None, self.settings.labels.delay):
             return self.labelled(since)
-        return self._load(self.settings.replace(labels={"delay": delay}), None)
+        return self.label_reader(delay).load(self.store, None)
 
     def issued(self, since: datetime | None = None) -> pl.DataFrame:
         """Return scores as they were issued, with labels, on rows later than their model's own."""
@@ -246,18 +199,35 @@ class Dataset:
         ends = {version: self.store.cards[version].trained_to for version in versions}
         trained_to = pl.col(c.MODEL).replace_strict(ends, default=None, return_dtype=STAMP)
         later, roles = (pl.col(c.TIME) > trained_to).fill_null(True), self.settings.columns
-        rows = self.labelled(since).rows.drop(c.SETTLED, c.DECLINED, c.ID, strict=False)
-        if roles.weight:
-            rows = rows.with_columns(pl.col(roles.weight).fill_null(1.0).clip(0).alias(c.WEIGHT))
+        known, scan = self.labelled(since), parts.scan_scores(self.store.folder, files)
+        rows, scores = known.rows, scan.collect() if known.every == 1 else None
+        if scores is None:
+            rows, scores = self._with_all_flagged(known, files, scan)
+        rows = rows.drop(c.SETTLED, c.DECLINED, c.ID, strict=False)
+        if roles.weight or known.every > 1:
+            rows = rows.with_columns(row_weight(rows, roles.weight))
         rows = rows.filter(pl.col(c.TIME) >= since) if since and roles.time else rows
         # Both sides are nearly in order, so a search costs a fraction of a join's time and memory.
-        scores = parts.scan_scores(self.store.folder, files).collect()
         scores = scores if scores[c.ROW].is_sorted() else scores.sort(c.ROW)
         at = np.searchsorted(scores[c.ROW].to_numpy(), rows[c.ROW].to_numpy())
         found = scores[at.clip(max=len(scores) - 1)] if len(scores) else scores.clear(rows.height)
         rows = rows.hstack(found.drop(c.ROW)).filter(rows[c.ROW] == found[c.ROW], later)
         rows = with_own_decisions(rows, self.settings.traits)
         return rows if roles.time else rows.drop(c.TIME)
+
+    def _with_all_flagged(
+        self, known: Labelled, files: Sequence[FileRecord], scan: pl.LazyFrame
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Return a thinned history's rows with every flagged one among them, and their scores."""
+        marks = pl.selectors.by_name(c.FLAG, c.ALERT, c.SHADOW_FLAG, require_all=False)
+        marked = pl.any_horizontal(marks).fill_null(False)
+        named = pl.col(c.ROW).is_in(known.named[c.ROW].implode())
+        scores = parts.collect_few(scan.filter(marked | named | in_sample(known.every)))
+        flagged = pl.col(c.ROW).is_in(scores.filter(marked)[c.ROW].implode())
+        reader, one = self.label_reader(), pl.lit(1, pl.Int64).alias(c.STANDS_FOR)
+        batches = reader.each_batch(known, files, reader.role_columns, flagged)
+        rows = [known.rows.filter(~flagged), *(batch.with_columns(one) for batch in batches)]
+        return pl.concat(rows, how="diagonal"), scores
 
 
 def with_own_decisions(scores: pl.DataFrame, kind: JobKind) -> pl.DataFrame:
@@ -271,9 +241,3 @@ def with_own_decisions(scores: pl.DataFrame, kind: JobKind) -> pl.DataFrame:
 
 def _status_counts(files: Sequence[FileRecord]) -> Counter[str]:
     return sum((Counter(file.contents.statuses) for file in files), Counter[str]())
-
-
-def _of_file(values: Mapping[int, object], dtype: pl.DataType) -> pl.Expr:
-    """Give each row the value for its file's number."""
-    table = [values.get(number) for number in range(max(values, default=0) + 1)]
-    return pl.lit(pl.Series(table, dtype=dtype)).gather(parts.FILE_NUMBER)

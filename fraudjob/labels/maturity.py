@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
+from functools import cached_property
 from itertools import takewhile
 
 import polars as pl
@@ -20,6 +21,7 @@ from fraudjob.columns import (
     SEEN,
     SETTLED,
     SINCE,
+    STANDS_FOR,
     STATUS,
     TIME,
     UNDATED,
@@ -38,6 +40,7 @@ from fraudjob.labels.loan_history import (
 from fraudjob.labels.meanings import INDETERMINATE, OPEN, UNKNOWN, Meaning, status_value
 from fraudjob.labels.reach import Reach, find_reach, lost_periods
 from fraudjob.labels.sources import LabelFile
+from fraudjob.labels.thinning import stands_for
 from fraudjob.labels.verdicts import verdict_timeline
 from fraudjob.settings import Settings
 from fraudjob.times import STAMP, local_time
@@ -62,6 +65,13 @@ class Labelled:
     lost_periods: list[tuple[date, date]]
     open_vintages: int  # rows that wait for the rest of their vintage
     verdicts: pl.DataFrame | None = None  # see `verdict_timeline`
+    zeros_are_defaults: bool = False  # so a row's own negative is no evidence
+    every: int = 1  # `rows` holds one plain row in so many; see thinning.py
+
+    @cached_property
+    def named(self) -> pl.DataFrame:
+        """ROW, LABEL and SETTLED of a thinned frame's rows that are not plain, by ROW."""
+        return self.rows.filter(pl.col(STANDS_FOR) == 1).select(ROW, LABEL, SETTLED).sort(ROW)
 
     @property
     def intervals(self) -> pl.DataFrame:
@@ -90,23 +100,11 @@ def resolve_labels(
     `names` are those of all the label files that have come. For `verdicts`, see verdicts.py.
     """
     timed = bool(settings.columns.time) and clock is not None
-    value = status_value(meanings, settings.labels)
-    since = known_since(settings)
-    inline = pl.col(STATUS).is_not_null()
-    as_given = rows
-    # An outcome that is dated after the clock was still open then.
-    own = pl.when(pl.col(REPORTED) > clock).then(OPEN).otherwise(value) if timed else value
-    rows = rows.with_columns(
-        pl.when(inline).then(own).cast(pl.Int8).alias(VALUE),
-        pl.when(inline).then(since).alias(SETTLED),
-    )
+    value, since = status_value(meanings, settings.labels), known_since(settings)
+    as_given, rows = rows, _own_labels(rows, value, settings, clock if timed else None)
     positive_intervals = rows.filter(pl.col(VALUE) == 1).select(
         ROW, pl.col(SETTLED).alias(SINCE), pl.lit(None, STAMP).alias(UNTIL)
     )
-    rows = rows.with_columns(
-        pl.when(pl.col(VALUE) >= 0).then(SETTLED).alias(SETTLED), pl.col(VALUE).alias(_OWN)
-    )
-
     own_labels, later = rows, None
     if updates.height:
         if timed:
@@ -121,19 +119,57 @@ def resolve_labels(
             rows, positive_intervals, statuses, meanings, settings
         )
     lists = [each.order for each in label_files if each.kind == "list"]
-    reach = None
+    reach, defaults = None, False
     if later is not None and lists:
         listed = later.filter(pl.col(ORDER).is_in(lists))
-        if settings.columns.time:
-            reach = find_reach(listed, label_files, names, settings)
-        rows = _mark_unlisted_negative(rows, listed, label_files, reach, settings)
+        if not settings.columns.time:
+            rows = _mark_earlier_files_negative(rows, listed, label_files)
+        elif reach := find_reach(listed, label_files, names, settings):
+            # If the lists often overrule a row's own negative, that is only a default.
+            overruled = (pl.col(_OWN) == 0).sum() > _MOST_OVERRULED * pl.len()
+            defaults = rows.filter(pl.col(VALUE) == 1).select(overruled).item()
+            rows = _mark_covered_negative(rows, reach, defaults, settings)
     if SEEN in rows:
         rows = rows.with_columns(pl.max_horizontal(SEEN, pl.lit(_statuses_to(label_files), STAMP)))
     known = _keep_mature_labels(rows, positive_intervals, reach, settings, clock if timed else None)
+    known = replace(known, zeros_are_defaults=defaults)
     if verdicts is None:
         return known
     # Last of all, so that verdicts can neither make a row usable nor hide a list that is missing.
     return _add_verdicts(known, verdicts, _stated(own_labels, later, settings), listed=bool(lists))
+
+
+def label_like(
+    known: Labelled,
+    rows: pl.DataFrame,
+    meanings: Mapping[str, Meaning],
+    settings: Settings,
+    clock: datetime | None,
+) -> pl.DataFrame:
+    """Label any rows of a thinned history as `resolve_labels` would have, had it been given all."""
+    rows = _own_labels(rows, status_value(meanings, settings.labels), settings, clock)
+    if known.reach:
+        rows = _mark_covered_negative(rows, known.reach, known.zeros_are_defaults, settings)
+    rows = _keep_mature_labels(
+        rows, known.positive_intervals, known.reach, settings, clock, known.lost_periods
+    ).rows
+    if rows.is_empty():
+        return rows
+    named = known.named.filter(pl.col(ROW).is_between(rows[ROW].min(), rows[ROW].max()))
+    return rows.update(named, on=ROW, include_nulls=True, maintain_order="left")
+
+
+def _own_labels(
+    rows: pl.DataFrame, value: pl.Expr, settings: Settings, clock: datetime | None
+) -> pl.DataFrame:
+    """Add VALUE and SETTLED, from the status that each row came with."""
+    # An outcome that is dated after the clock was still open then.
+    own = pl.when(pl.col(REPORTED) > clock).then(OPEN).otherwise(value) if clock else value
+    inline = pl.when(pl.col(STATUS).is_not_null()).then(own).cast(pl.Int8)
+    return rows.with_columns(inline.alias(VALUE)).with_columns(
+        pl.when(pl.col(VALUE) >= 0).then(known_since(settings)).alias(SETTLED),
+        pl.col(VALUE).alias(_OWN),
+    )
 
 
 def _stated(rows: pl.DataFrame, later: pl.DataFrame | None, settings: Settings) -> pl.DataFrame:
@@ -249,22 +285,21 @@ def _statuses_to(label_files: Sequence[LabelFile]) -> datetime | None:
     return max(filter(None, dates), default=None)
 
 
-def _mark_unlisted_negative(
-    rows: pl.DataFrame,
-    listed: pl.DataFrame,
-    label_files: Sequence[LabelFile],
-    reach: Reach | None,
-    settings: Settings,
+def _mark_earlier_files_negative(
+    rows: pl.DataFrame, listed: pl.DataFrame, label_files: Sequence[LabelFile]
 ) -> pl.DataFrame:
-    """Label the rows that no list names as negative, where the lists have covered them."""
-    if not settings.columns.time:
-        read = [file.order for file in takewhile(lambda file: file.kind != "unread", label_files)]
-        last = listed.filter(pl.col(ORDER).is_in(read))["event_order"].max()
-        return rows.with_columns(
-            pl.col(VALUE).fill_null(pl.when(pl.col(ORDER) <= pl.lit(last)).then(0))
-        )
-    if reach is None:
-        return rows
+    """Label the rows that no list names as negative, up to the last file that a list reaches."""
+    read = [file.order for file in takewhile(lambda file: file.kind != "unread", label_files)]
+    last = listed.filter(pl.col(ORDER).is_in(read))["event_order"].max()
+    return rows.with_columns(
+        pl.col(VALUE).fill_null(pl.when(pl.col(ORDER) <= pl.lit(last)).then(0))
+    )
+
+
+def _mark_covered_negative(
+    rows: pl.DataFrame, reach: Reach, zeros_are_defaults: bool, settings: Settings
+) -> pl.DataFrame:
+    """Label the rows that no list names as negative, where the lists have covered their time."""
     covered = pl.col(TIME) <= reach.end
     for after, until in reach.holes(settings):
         covered &= ~pl.col(TIME).is_between(after, until, closed="right")
@@ -272,14 +307,11 @@ def _mark_unlisted_negative(
     arrivals = pl.Series([*(arrived for _, arrived in reach.steps), None], dtype=STAMP)
     arrived = arrivals.gather(reaches.search_sorted(rows[TIME], side="left"))
     cleared = pl.when(covered).then(pl.max_horizontal(pl.col(TIME) + settings.delay, arrived))
-    # If the lists often overrule a row's own negative, that is only a default and no evidence.
-    positive = rows.filter(pl.col(VALUE) == 1)
-    overruled = positive.select((pl.col(_OWN) == 0).sum() > _MOST_OVERRULED * pl.len()).item()
     return rows.with_columns(
         pl.col(VALUE).fill_null(pl.when(covered).then(0)),
         pl.min_horizontal(SETTLED, pl.when(pl.col(STATUS).is_null()).then(cleared)).alias(SETTLED),
         # Where no list has covered the rows only the positives are known, and alone they mislead.
-        (covered | (pl.col(STATUS).is_not_null() & (not overruled))).alias(_COVERED),
+        (covered | (pl.col(STATUS).is_not_null() & (not zeros_are_defaults))).alias(_COVERED),
     )
 
 
@@ -289,6 +321,7 @@ def _keep_mature_labels(
     reach: Reach | None,
     settings: Settings,
     clock: datetime | None,
+    known_lost: list[tuple[date, date]] | None = None,
 ) -> Labelled:
     """Set LABEL on the rows that are mature and whose outcome can be trusted."""
     label: pl.Expr = pl.when((pl.col(VALUE) >= 0) & ACCEPTED).then(VALUE)
@@ -311,7 +344,9 @@ def _keep_mature_labels(
         rows = rows.with_columns(pl.when(usable).then(label).cast(pl.Int8).alias(LABEL))
         if settings.traits.by_vintage and not horizon:
             rows, waiting = closed_vintages(rows, settings, listed=reach is not None)
-        if reach or not settings.traits.by_vintage:
+        if known_lost is not None:
+            lost = known_lost
+        elif reach or not settings.traits.by_vintage:
             lost = lost_periods(rows, settings, listed=reach is not None)
         for first, last in lost:
             inside = local_time(settings.timezone).dt.date().is_between(first, last)
@@ -323,7 +358,10 @@ def _keep_mature_labels(
         usable & pl.col(LABEL).is_null(),
         pl.col(VALUE).eq_missing(INDETERMINATE),
     )
-    counts = rows.select(a=(unlabelled & ~in_doubt).sum(), b=(unlabelled & in_doubt).sum()).row(0)
+    counts = rows.select(
+        a=(stands_for(rows) * (unlabelled & ~in_doubt)).sum(),
+        b=(stands_for(rows) * (unlabelled & in_doubt)).sum(),
+    ).row(0)
     loans = followed_loans(rows.filter(ACCEPTED), reach, settings) if BAD_AT in rows else None
     rows = rows.drop(VALUE, _OWN, _COVERED, SEEN, STATUS, REPORTED, ARRIVED, strict=False)
     rows = rows.drop(DATED, PASSED, BAD_AT, UNDATED, OUTSIDE, strict=False)

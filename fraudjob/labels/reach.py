@@ -13,8 +13,9 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from fraudjob.columns import LABEL, ORDER, REPORTED, TIME
+from fraudjob.columns import LABEL, ORDER, REPORTED, STANDS_FOR, TIME
 from fraudjob.labels.sources import LabelFile, days_in_names
+from fraudjob.labels.thinning import stands_for
 from fraudjob.settings import Settings
 from fraudjob.times import local_time
 
@@ -164,9 +165,10 @@ def lost_periods(
     """
     days = (
         rows.lazy()
+        .with_columns(stands_for(rows).alias(STANDS_FOR))
         .filter(pl.col(LABEL).is_not_null())
         .group_by(local_time(settings.timezone).dt.date().alias("day"))
-        .agg(pl.len(), found=pl.col(LABEL).cast(pl.Int64).sum())
+        .agg(len=pl.sum(STANDS_FOR), found=pl.col(LABEL).cast(pl.Int64).sum())
         .sort("day")
         .collect()
     )

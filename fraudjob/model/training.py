@@ -186,7 +186,7 @@ def train(
         folds=folds,
         search=trials,
         imbalance=training.imbalance,
-        negatives_kept=fits[-1].negatives / int((table.y[final] == 0).sum()),
+        negatives_kept=fits[-1].negatives / table.count(final[table.y[final] == 0]),
         refitted=training.refit,
         seed=training.seed,
         alert_rate=cuts(validated, {rule: found[rule]}, rule)[0].alert_rate,

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fraudjob.columns import LABEL, ORDER, ROW, SCORE, TIME, WEIGHT
+from fraudjob.columns import LABEL, ORDER, ROW, SCORE, STANDS_FOR, TIME, WEIGHT
 from fraudjob.features.family import Rows
-from fraudjob.features.history import History
+from fraudjob.features.history import History, LongPast
 from fraudjob.features.registry import compute, history_columns, row_columns
 from fraudjob.features.related.table import Tables
+from fraudjob.labels.thinning import row_count, row_weight
 from fraudjob.metrics.arrays import Floats
 from fraudjob.model.first_model import first_scores
 from fraudjob.policy.thresholds import Scored
@@ -102,17 +103,15 @@ class TrainingSet:
         self,
         rows: pl.DataFrame,
         fetch: Fetch,
-        history: History | None,
+        history: History | LongPast | None,
         settings: Settings,
         tables: Tables | None = None,
         rewritten: Mapping[str, str] | None = None,
     ) -> None:
         self.tables = tables or {}
         self.rewritten = rewritten  # for the leak guard: the columns that change between exports
-        roles = settings.columns
-        weight = pl.col(roles.weight).fill_null(1.0) if roles.weight else pl.lit(1.0)
         self.rows = (
-            rows.with_columns(weight.alias(WEIGHT))
+            rows.with_columns(row_weight(rows, settings.columns.weight))
             .filter(pl.col(LABEL).is_not_null(), pl.col(WEIGHT) > 0)
             .sort(TIME, ORDER, ROW)
         )
@@ -129,6 +128,10 @@ class TrainingSet:
     def _draws(self) -> Floats:
         return np.random.default_rng(self.settings.training.seed).random(self.rows.height)
 
+    def count(self, positions: Positions) -> int:
+        """Return the number of stored rows that these stand for."""
+        return row_count(self.rows[positions]) if STANDS_FOR in self.rows else len(positions)
+
     def rarer_count(self, positions: Positions) -> int:
         """Return the number of these rows that are in the rarer class."""
         return int(np.bincount(self.y[positions], minlength=2).min())
@@ -144,13 +147,17 @@ class TrainingSet:
 
     def add_first_scores(self, model: FirstModel | None) -> None:
         """Put a first model's scores in the history, for the features that read them."""
-        if model and self.history and model.column not in self.history.rows.columns:
+        if not (model and self.history):
+            return
+        if not isinstance(self.history, History):
+            self.history.add_first_model(model)
+        elif model.column not in self.history.rows.columns:
             rows = self.fetch(self.history.rows, row_columns(model.features))
             self.history.add_columns([first_scores(model, rows, self.settings.timezone)])
 
     def values(self, rows: pl.DataFrame, features: Sequence[Feature]) -> pl.DataFrame:
         """Compute the features of these rows."""
-        if self.history:
+        if isinstance(self.history, History):
             missing = [name for name in history_columns(features) if name not in self.history.rows]
             self.history.add_columns(self.fetch(self.history.rows, missing).select(missing))
         wide = self.fetch(rows, row_columns(features))
@@ -181,6 +188,6 @@ class TrainingSet:
         return Span(
             start=local(times[int(positions.min())]),
             end=local(times[int(positions.max())]),
-            rows=len(positions),
+            rows=self.count(positions),
             positives=int(self.y[positions].sum()),
         )

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from fraudjob.columns import FLAG, LABEL, REVIEWED, SCORE, TIME, WEIGHT
+from fraudjob.labels.thinning import row_count
 from fraudjob.levels import WITHOUT_ENTITIES, LevelNamer
 from fraudjob.metrics import freeze_bins, wilson
 from fraudjob.model.evaluation import figures
@@ -72,7 +73,7 @@ def results(name: str, rows: pl.DataFrame, settings: Settings) -> Results:
         recall=_share(positives[FLAG], _weights(positives)),
         value_caught=value,
         money=money,
-        weighted=weight is not None,
+        weighted=bool(settings.columns.weight),
     )
 
 
@@ -109,7 +110,7 @@ def span_of(rows: pl.DataFrame, settings: Settings) -> Span:
     """Return the first and last local time of these rows, and how many are positive."""
     ends = rows.select(first=pl.min(TIME), last=pl.max(TIME)).row(0) if TIME in rows else [None] * 2
     start, end = map(settings.local, ends)
-    return Span(start=start, end=end, rows=rows.height, positives=int(rows[LABEL].sum()))
+    return Span(start=start, end=end, rows=row_count(rows), positives=int(rows[LABEL].sum()))
 
 
 def _weights(rows: pl.DataFrame) -> pl.Series:
@@ -216,7 +217,7 @@ def group_rates(frame: pl.DataFrame, column: str, namer: LevelNamer) -> list[Gro
     return [
         GroupRate(
             name=name,
-            rows=groups[name].height,
+            rows=row_count(groups[name]),
             flag_rate=rate,
             impact_ratio=(1 - rate.value) / (1 - best.value) if best and best.value < 1 else None,
             impact=impact_ratio(rate, best) if best and rate is not best else None,
@@ -238,7 +239,7 @@ def expectation(young: pl.DataFrame) -> Expectation | None:
     total, caught = float(expected.sum()), float(expected.filter(young[FLAG]).sum())
     alerts = float(weights.filter(young[FLAG]).sum())
     return Expectation(
-        rows=young.height,
+        rows=row_count(young),
         positives=total,
         precision=caught / alerts if alerts else None,
         recall=caught / total if total else None,

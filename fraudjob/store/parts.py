@@ -15,6 +15,7 @@ from fraudjob.times import STAMP
 
 Types = Mapping[str, c.ColumnType]
 LINES_PER_FILE = 2**32
+BATCH_ROWS = 1_000_000
 FILE_NUMBER = pl.col(c.ROW) // LINES_PER_FILE
 _DTYPES: dict[str, pl.DataType] = {
     **dict.fromkeys([c.ROW, c.LINE, c.ORDER, c.QUEUED_ROW], pl.Int64()),
@@ -143,6 +144,34 @@ def scan(
     """Scan these columns of the files' rows. A column that a file lacks reads as blank."""
     paths = [_part(folder, file, part) for file in files for part in range(file.contents.parts)]
     return _scan(paths, names, types or {})
+
+
+def scan_in_batches(
+    folder: StateFolder, files: Iterable[FileRecord], names: Sequence[str], types: Types
+) -> Iterator[pl.LazyFrame]:
+    """Scan as `scan` does, but a million rows or so at a time."""
+    for batch in in_batches(files, BATCH_ROWS):
+        yield _scan([_part(folder, file, part) for file, part in batch], names, types)
+
+
+def in_batches(files: Iterable[FileRecord], rows: int) -> Iterator[list[tuple[FileRecord, int]]]:
+    """Group the files' parts, in order, into batches of one part or of up to that many rows."""
+    batch, size = list[tuple[FileRecord, int]](), 0.0
+    for file in files:
+        for part in range(file.contents.parts):
+            more = file.contents.accepted / file.contents.parts
+            if batch and size + more > rows:
+                yield batch
+                batch, size = [], 0
+            batch.append((file, part))
+            size += more
+    if batch:
+        yield batch
+
+
+def collect_few(rows: pl.LazyFrame) -> pl.DataFrame:
+    """Collect a scan that keeps few of its rows, in memory that follows those and not the rest."""
+    return rows.collect(engine="streaming")
 
 
 def write_updates(folder: StateFolder, file: FileRecord, updates: pl.DataFrame) -> None:

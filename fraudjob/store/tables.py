@@ -1,6 +1,7 @@
 """The ledger's tables, each behind typed methods."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,6 +20,7 @@ from fraudjob.store.records.runs import RunRecord
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
 _IN_HISTORY = "state IN ('pending', 'done')"
+_MOST_IN_GROUP = 200
 
 
 @lru_cache(maxsize=512)  # each new file is compared with the same few hundred
@@ -181,14 +183,34 @@ class Files:
         return file
 
     @contextmanager
-    def counting_crashes(self, file: FileRecord) -> Iterator[None]:
-        """Increment the file's crash counter, and undo that on exit, so that only crashes count."""
-        query = "UPDATE files SET crashes = crashes + ? WHERE number = ?"
-        self._db.execute(query, [1, file.number])
+    def counting_crashes(self, *files: FileRecord) -> Iterator[None]:
+        """Raise the files' crash counters, and undo that on exit, so that only crashes count."""
+        numbers = ",".join(str(file.number) for file in files)
+        query = f"UPDATE files SET crashes = crashes + ? WHERE number IN ({numbers})"
+        self._db.execute(query, [1])
         try:
             yield
         finally:
-            self._db.execute(query, [-1, file.number])
+            self._db.execute(query, [-1])
+
+    def in_groups(
+        self, files: Iterable[FileRecord], share: Callable[[FileRecord], float]
+    ) -> Iterator[list[FileRecord]]:
+        """Group small files, in order, to be worked on together. `share` is of a whole group.
+
+        A file that was there when the process died goes alone, so that the one at fault is found.
+        """
+        suspects = {n for (n,) in self._db.execute("SELECT number FROM files WHERE crashes > 0")}
+        group, taken = list[FileRecord](), 0.0
+        for file in files:
+            more = math.inf if file.number in suspects else max(share(file), 1 / _MOST_IN_GROUP)
+            if group and taken + more > 1:
+                yield group
+                group, taken = [], 0
+            group.append(file)
+            taken += more
+        if group:
+            yield group
 
     @contextmanager
     def limited_to(self, numbers: Iterable[int]) -> Iterator[None]:

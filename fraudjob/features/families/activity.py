@@ -83,7 +83,7 @@ def _first_meetings(history: History, one: str, other: str) -> kernels.Out:
 
 def _meetings(rows: Rows, features: Sequence[Feature]) -> list[pl.Series]:
     history = rows.history
-    assert history is not None
+    assert isinstance(history, History)
     found = history.find(rows.frame[ROW])
     return [pl.Series(history.once(_first_meetings, *each.entities)[found]) for each in features]
 

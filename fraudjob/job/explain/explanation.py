@@ -54,7 +54,7 @@ def explain_row(job_dir: Path, row_id: str, file_name: str | None = None) -> Exp
         file, row = find_row(data, row_id, file_name)
         cells, settings = row.row(0, named=True), data.settings
         issued = _as_issued(data, file, row) if file.in_history else None
-        around = recent_rows(data, cells.get(TIME), cells.get(TIME))
+        around = recent_rows(data, row, cells.get(TIME))
         own = around.filter(pl.col(ROW) == cells[ROW])
         return Explanation(
             id=cells.get(ID),

@@ -13,6 +13,7 @@ from fraudjob.job.dataset import Dataset
 from fraudjob.labels.loan_history import CLOSED_SHARE
 from fraudjob.labels.maturity import Labelled
 from fraudjob.labels.sources import feed_of, frozen_exports
+from fraudjob.labels.thinning import row_count, stands_for
 from fraudjob.privacy import nameable
 from fraudjob.record import Span
 from fraudjob.store.records.runs import LabelCoverage
@@ -31,11 +32,13 @@ def review_labels(data: Dataset) -> list[Finding]:
     start, end, mature, positives = known.rows.select(
         start=pl.min(TIME),
         end=pl.max(TIME),
-        mature=pl.count(LABEL),
+        mature=(stands_for(known.rows) * pl.col(LABEL).is_not_null()).sum(),
         positives=pl.col(LABEL).cast(pl.Int64).sum(),
     ).row(0)
     coverage = LabelCoverage(
-        span=Span(start=local(start), end=local(end), rows=known.rows.height, positives=positives),
+        span=Span(
+            start=local(start), end=local(end), rows=row_count(known.rows), positives=positives
+        ),
         mature=mature,
         mature_to=local(known.mature_to),
         unknown=known.unknown,

@@ -15,6 +15,7 @@ from fraudjob.job.monitor.label_coverage import review_labels
 from fraudjob.job.monitor.matured import judge_results, results_start
 from fraudjob.job.policy.in_force import cutoffs
 from fraudjob.job.verdicts.precision import latest_reviews
+from fraudjob.labels.thinning import stands_for
 from fraudjob.monitor.alerts import check_alerts, check_promised_alert_rate
 from fraudjob.monitor.attacks.descriptions import attack_findings, merge_attacks
 from fraudjob.monitor.drift import check_drift
@@ -163,7 +164,8 @@ def _chart_points(
     rates, psi = {}, {point(day): value for day, value in state.psi.items()}
     if scores is not None and TIME in scores:
         when = local_time(settings.timezone).dt.truncate(settings.traits.step).dt.date()
-        for day, size, rate in scores.group_by(when).agg(pl.len(), pl.mean(ALERT)).iter_rows():
-            rows[day], rates[day] = max(rows.get(day, 0), size), rate
+        counted = scores.select(when, ALERT, size=stands_for(scores)).group_by(TIME).sum()
+        for day, alerts, size in counted.iter_rows():
+            rows[day], rates[day] = max(rows.get(day, 0), size), alerts / size
     shown = sorted(rows)[-_MOST_DAYS:]
     return [Day(day=at, rows=rows[at], alert_rate=rates.get(at), psi=psi.get(at)) for at in shown]

@@ -25,6 +25,7 @@ from fraudjob.summary.run import Queue
 
 CASES_PAGE = "cases.html"
 _FOR_ANALYSTS = ["case", "verdict"]
+_ROWS_OF_A_VALUE = 200  # more than a timeline shows, or a busy holder needs to be known as one
 
 
 def write_queue(run: Run, data: Dataset, files: Sequence[FileRecord]) -> Queue:
@@ -37,8 +38,8 @@ def write_queue(run: Run, data: Dataset, files: Sequence[FileRecord]) -> Queue:
     rows = rows.with_columns(sheet[ATTACK], sheet[priority].fill_null(0).alias(PRIORITY))
     recent = None
     if roles.entities and rows.height:
-        first, last = rows.select(first=pl.min(TIME), last=pl.max(TIME)).row(0)
-        recent = recent_rows(data, first, last and last + timedelta(days=1))
+        last = rows.select(pl.max(TIME)).item()
+        recent = recent_rows(data, rows, last and last + timedelta(days=1), _ROWS_OF_A_VALUE)
     if recent is not None and settings.traits.groups_cases:
         rows = group_into_cases(rows, recent, roles.entities)
     else:

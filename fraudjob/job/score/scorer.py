@@ -10,7 +10,7 @@ import polars as pl
 from fraudjob.columns import ALERT, ATTACK, FLAG, ID, LINE, ROW, RULE, SCORE, TIME, kept
 from fraudjob.features.encoding import Matrix
 from fraudjob.features.family import Rows
-from fraudjob.features.history import History
+from fraudjob.features.history import History, Recall
 from fraudjob.features.registry import compute, row_columns
 from fraudjob.features.related.table import Tables
 from fraudjob.job.dataset import Dataset
@@ -63,7 +63,7 @@ class Scorer:
     settings: Settings
     policy: Policy
     rulebook: Rulebook
-    history: History | None = None
+    history: History | Recall | None = None
     tables: Tables = field(default_factory=dict, kw_only=True)
     attacks: pl.DataFrame | None = field(default=None, kw_only=True)  # ROW, ATTACK and RULE
 

@@ -9,6 +9,7 @@ from fraudjob.features.history import WINDOW_DAYS
 from fraudjob.features.registry import FAMILIES, uses_history
 from fraudjob.job.score.scorer import monitored
 from fraudjob.job.train.training_rows import sample_evenly
+from fraudjob.labels.thinning import evened
 from fraudjob.levels import LevelNamer
 from fraudjob.model.model import Model
 from fraudjob.model.training import Trained
@@ -22,7 +23,7 @@ _MOST_ROWS, _LEAST_ROWS, _SPAN = 100_000, 5_000, timedelta(days=28)
 
 def recent_rows(training: TrainingSet, model: Model) -> pl.DataFrame:
     """Return an even sample of the last four weeks, or of enough rows."""
-    rows = training.rows
+    rows = evened(training.rows)
     if training.settings.columns.time:
         start = pl.max(TIME) - _SPAN
         if uses_history(model.spec.features):
@@ -73,5 +74,4 @@ def _filling_until(feature: Feature, training: TrainingSet) -> datetime | None:
     window = timedelta(days=max(int(days), 7) if days.isdecimal() else max(WINDOW_DAYS))
     if feature.family == "labels":
         window += training.settings.delay
-    start: datetime = training.history.rows.select(pl.min(TIME)).item()
-    return start + min(window, training.settings.features.lookback)
+    return training.history.start + min(window, training.settings.features.lookback)

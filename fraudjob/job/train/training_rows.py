@@ -9,6 +9,7 @@ from fraudjob.columns import DECLINED, LABEL, ORDER, ROW, TIME
 from fraudjob.features.family import feature_settings
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.entity_history import whole_history
+from fraudjob.labels.thinning import evened
 from fraudjob.model.training_set import TrainingSet
 from fraudjob.store.records.spec import FeatureSettings
 from fraudjob.times import STAMP
@@ -57,12 +58,12 @@ def waiting_rows(data: Dataset) -> pl.DataFrame:
     files = data.store.files.history()
     scored = [f.place.order for f in files if f.outputs.scorings and not f.place.history_to]
     new = pl.col(LABEL).is_null() | pl.col(ORDER).is_in(scored)
-    rows = data.labelled().rows.lazy().filter(new, ~pl.col(DECLINED).fill_null(False))
+    rows = evened(data.labelled().rows).lazy().filter(new, ~pl.col(DECLINED).fill_null(False))
     return rows.sort(ORDER, TIME, ROW).tail(_WAITING_ROWS).collect()
 
 
 def sample_evenly(rows: pl.DataFrame, most: int) -> pl.DataFrame:
     """Return at most that many rows, in their order."""
-    if rows.height <= most:
+    if (rows := evened(rows)).height <= most:
         return rows
     return rows[np.sort(np.random.default_rng(0).choice(rows.height, most, replace=False))]

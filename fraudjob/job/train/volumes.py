@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from fraudjob.columns import LABEL, SCORE, TIME, WEIGHT
+from fraudjob.columns import LABEL, SCORE, TIME
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.train.training_rows import sample_evenly
+from fraudjob.labels.thinning import row_count, row_weight
 from fraudjob.model.training import Trained
 from fraudjob.model.training_set import TrainingSet, scored_rows
 from fraudjob.policy.curve import to_curve
@@ -26,9 +27,8 @@ def with_latest_scores(data: Dataset, table: TrainingSet, trained: Trained) -> T
         return trained
     later = later.filter(pl.col(TIME) > pl.max(TIME) - settings.traits.latest_window)
     rows, roles = sample_evenly(later, _MOST_ROWS), settings.columns
-    weight = pl.col(roles.weight).fill_null(1.0).clip(0) if roles.weight else pl.lit(1.0)
     rows = rows.with_columns(
-        (weight * later.height / rows.height).alias(WEIGHT),
+        row_weight(rows, roles.weight) * row_count(later) / row_count(rows),
         pl.Series(SCORE, model.score(table.values(rows, model.spec.features))),
         pl.lit(0, pl.Int8).alias(LABEL),
     )
