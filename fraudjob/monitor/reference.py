@@ -42,7 +42,8 @@ def build_reference(
     With TIME in the frame, rows are also counted by time of week. With FLAG, so are alerts.
     `rows` has the entities of the same rows, by which `namer` judges the levels.
     """
-    watched = [each for each in features if each.name in frame]
+    present = set(frame.columns)
+    watched = [each for each in features if each.name in present]
     if SCORE in frame:
         score = MonitoredFeature(name=SCORE, title="score", column="score", importance=1.0)
         watched = [score, *watched]
@@ -185,9 +186,11 @@ def count(
 
 
 def _count(bins: Sequence[Bins], frame: pl.DataFrame) -> Counts:
+    columns = frame.to_dict()
+
     def one(each: Bins) -> tuple[list[int], list[float]]:
-        name = each.watched.name
-        column = frame[name] if name in frame else pl.repeat(None, frame.height, eager=True)
+        if (column := columns.get(each.watched.name)) is None:
+            column = pl.repeat(None, frame.height, eager=True)
         if each.edges is not None:
             numbers = _numbers(column)
             sums = np.nan_to_num(bin_sums(numbers, each.edges))

@@ -71,10 +71,22 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Commit all the changes made within, or none."""
-        self._db.execute("BEGIN IMMEDIATE")
-        with self._db:
+        """Commit all the changes made within, or none. Within another, they commit with it."""
+        if not self._db.in_transaction:
+            self._db.execute("BEGIN IMMEDIATE")
+            with self._db:
+                yield
+            return
+        self._db.execute("SAVEPOINT inner")
+        try:
             yield
+        except BaseException:
+            if self._db.in_transaction:  # a full disk has rolled back the whole already
+                self._db.execute("ROLLBACK TO inner")
+            raise
+        finally:
+            if self._db.in_transaction:
+                self._db.execute("RELEASE inner")
 
 
 @contextmanager

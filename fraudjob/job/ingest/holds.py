@@ -1,7 +1,6 @@
 """Why a file is held. The checks on columns are in monitor/files/checks.py."""
 
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 from itertools import pairwise
 
 import polars as pl
@@ -11,10 +10,11 @@ from fraudjob.findings import Finding, FindingKind, Level, command_on
 from fraudjob.intake.writing import table_writer
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset, stored_types
+from fraudjob.job.ingest.accepted import Accepted
 from fraudjob.job.ingest.floods import check_without_attacks
 from fraudjob.job.ingest.lapses import withhold_uncorrected
 from fraudjob.job.ingest.repeats import History, lookalikes
-from fraudjob.job.ingest.staging import Staged, latest, withhold
+from fraudjob.job.ingest.staging import Staged, withhold
 from fraudjob.monitor.files.arrival import tally
 from fraudjob.monitor.files.checks import check_changes, check_file, check_rejects
 from fraudjob.privacy import nameable
@@ -25,14 +25,13 @@ from fraudjob.store.records.monitoring import Arrival
 from fraudjob.wording import day, quoted
 
 _LEAST_TO_DOUBT, _LEAST_UNDONE = 50, 20
-_USUAL_FILES, _USUAL_SPAN, _MOST_USUAL_FILES = 60, timedelta(days=15), 400
 
 
-def check(run: Run, data: Dataset, staged: Staged, history: History) -> list[Finding]:
+def check(run: Run, data: Dataset, staged: Staged, accepted: Accepted) -> list[Finding]:
     """Return the findings on a new file. One of level "held" holds it."""
     settings, findings = data.settings_as_written, list(staged.notes)
     importance = model.spec.column_importance if (model := data.champion()) else None
-    usual = _usual_files(data.store, history, staged.file)
+    history, usual = accepted.files, accepted.usual(staged.file)
 
     def fails(rows: pl.DataFrame) -> bool:
         counted = tally(rows, stored_types(staged.schema, settings), settings, staged.schema)
@@ -53,7 +52,7 @@ def check(run: Run, data: Dataset, staged: Staged, history: History) -> list[Fin
         findings.insert(0, check_rejects(arrival, staged.rejects, path, settings, staged.cut_short))
     if file.released:
         return findings
-    findings += [*_undone_labels(data, staged, history), *_dated_far_ahead(data, staged, history)]
+    findings += [*_undone_labels(data, staged, history), *_dated_far_ahead(data, staged, accepted)]
     if file.contents.listed:
         findings += [*_misplaced_rows(data, staged, usual), *_false_list(data, file, history)]
     if file.role == "events" and not any(each.level == "held" for each in findings):
@@ -67,16 +66,6 @@ def check(run: Run, data: Dataset, staged: Staged, history: History) -> list[Fin
     ):
         return [each.replace(level="info") if each.kind == "gap" else each for each in findings]
     return findings
-
-
-def _usual_files(store: Store, history: History, new: FileRecord) -> list[Arrival]:
-    """Return the counts of the recent files, but for strays that are dated after the new one."""
-    files = [file for file in history if file.role == "events"][-_MOST_USUAL_FILES:]
-    files = [f for f in files if not f.place.stray or f.overlaps(None, new.contents.end)]
-    clock = latest(file.contents.clock for file in files)
-    ends = [file.contents.end for file in files]
-    recent = sum(bool(clock and end and end > clock - _USUAL_SPAN) for end in ends)
-    return [store.arrivals[file.number] for file in files[-max(_USUAL_FILES, recent) :]]
 
 
 def _repeats_without_id(data: Dataset, staged: Staged, history: History) -> Iterator[Finding]:
@@ -102,7 +91,7 @@ def _repeats_without_id(data: Dataset, staged: Staged, history: History) -> Iter
         yield Finding(level=level, kind="repeated_rows", message=message, file=file.name)
 
 
-def _dated_far_ahead(data: Dataset, staged: Staged, history: History) -> Iterator[Finding]:
+def _dated_far_ahead(data: Dataset, staged: Staged, accepted: Accepted) -> Iterator[Finding]:
     """Keep a file's dates from moving the clock far, until a person or the next file agrees."""
     file, gap = staged.file, data.settings.traits.long_gap
     clock = data.known_to or data.store.files.clock()  # a backtest ends with all later labels
@@ -111,7 +100,7 @@ def _dated_far_ahead(data: Dataset, staged: Staged, history: History) -> Iterato
         return
     days = (day(data.settings.local(each)) for each in (own, clock))
     seen = "{} is dated to {}, and the job's other files only to {}.".format(file.name, *days)
-    feed = [each for each in history if each.role == file.role][-20:]
+    feed = accepted.last(file.role, 20)
     ends = filter(None, (each.contents.end or each.contents.clock for each in feed))
     dates = sorted(end for end in ends if end <= clock)
     steps = [later - earlier for earlier, later in pairwise(dates)]
@@ -175,7 +164,7 @@ def _misplaced_rows(data: Dataset, staged: Staged, usual: Sequence[Arrival]) -> 
 
 def _undone_labels(data: Dataset, staged: Staged, history: History) -> Iterator[Finding]:
     """Hold a file that reverses many positives at once, as after a debt sale or a wrong mapping."""
-    if data.settings.labels.stays_bad:
+    if data.settings.labels.stays_bad or not staged.relabelled:
         return
     file, found = staged.file, data.meanings(staged.file)
     was_bad = [(now, n) for was, now, n in staged.relabelled if found.get(was or "") == "positive"]
@@ -220,7 +209,9 @@ def recheck_with_first_model(_: Run, data: Dataset) -> None:
     for file in store.files.pending():
         if file.place.order in learnt or file.released:
             continue
-        usual = _usual_files(store, [f for f in history if f.place.order < file.place.order], file)
+        usual = Accepted(store, [f for f in history if f.place.order < file.place.order]).usual(
+            file
+        )
         arrival, importance = store.arrivals[file.number], model.spec.column_importance
         findings = check_without_attacks(data, file, arrival, usual, importance)
         if any(finding.level == "held" for finding in findings):

@@ -1,6 +1,7 @@
 """Rows that the job has already. The first version of an id stands; later ones bring labels."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,10 +19,45 @@ from fraudjob.store.records.files import FileRecord
 History = Sequence[FileRecord]
 _VERSION = [ROW, ID, TIME, STATUS, REPORTED]
 _HASH = pl.col(ID).hash()  # only ever compared within one process
+_SIZE = pl.col(ID).str.len_bytes()
+_ID_ENDS = {  # shorter ids come first, as in a counter
+    "least": pl.col(ID).filter(_SIZE.min() == _SIZE).min(),
+    "greatest": pl.col(ID).filter(_SIZE.max() == _SIZE).max(),
+}
+
+
+class FileIds(NamedTuple):
+    """What is known of a staged file's ids before it is checked."""
+
+    ends: tuple[str, str]  # the least and the greatest
+    shared_with: set[int]  # the files that may have one of them too; its own if one comes twice
+
+
+def look_up_ids(
+    group: Sequence[Staged], history: History, folder: StateFolder
+) -> dict[int, FileIds]:
+    """Look up the ids of several small files at once, in the history and in each other."""
+    files = [each.file for each in group if not each.refusal]
+    own = parts.scan(folder, files, [ROW, ID]).select(ID, file=parts.FILE_NUMBER).collect()
+    ends = {n: (a, b) for n, a, b in own.group_by("file").agg(**_ID_ENDS).iter_rows()}
+    span = own.select(**_ID_ENDS).row(0) if own.height else None
+    near = [f for f in history if f.role == "events" and ids_overlap(f.contents.ids, span)]
+    stored = parts.scan(folder, near, [ROW, ID]).filter(pl.col(ID).is_in(own[ID].implode()))
+    every = pl.concat([own, parts.collect_few(stored.select(ID, file=parts.FILE_NUMBER))])
+    counted = every.group_by(ID, "file").len().filter(pl.sum("len").over(ID) > 1)
+    pairs = counted.join(counted, ID).filter(
+        (pl.col("file") != pl.col("file_right")) | (pl.col("len") > 1)
+    )
+    shared = dict(pairs.group_by("file").agg(pl.col("file_right").unique()).iter_rows())
+    return {number: FileIds(each, {*shared.get(number, ())}) for number, each in ends.items()}
 
 
 def deduplicate(
-    staged: Staged, history: History, folder: StateFolder, settings: Settings
+    staged: Staged,
+    history: History,
+    folder: StateFolder,
+    settings: Settings,
+    ids: FileIds | None = None,
 ) -> Staged:
     """Take repeats and conflicts out of the staged parts, and keep the labels that they bring.
 
@@ -29,36 +65,38 @@ def deduplicate(
     """
     if staged.refusal:
         return staged
-    if settings.columns.id:
-        own = parts.scan(folder, [staged.file], _VERSION)
-        hashes = np.sort(own.select(_HASH).collect(engine="streaming").to_series().to_numpy())
-        staged.change(contents={"ids": (ids := _id_range(own) if len(hashes) else None)})
-        near = [f for f in history if f.role == "events" and ids_overlap(f.contents.ids, ids)]
-        stored = parts.scan(folder, near, _VERSION)
-        stored = stored.filter(_HASH.is_in(pl.Series(hashes).implode())) if near else stored
-        known = stored.collect(engine="streaming")
-        if staged.file.role == "labels":
-            _match_labels(staged, own.collect(), known, history, folder)
-        else:
-            twice = pl.Series(ID, hashes[1:][hashes[1:] == hashes[:-1]])
-            if len(suspects := pl.concat([twice, known.select(_HASH).to_series()])):
-                versions = pl.concat([known, own.filter(_HASH.is_in(suspects.implode())).collect()])
-                _remove_repeats(staged, versions, history, folder, settings)
-            _count_awaited(staged, history, folder)
+    if ids and not ids.shared_with and staged.file.role == "events":
+        staged.change(contents={"ids": ids.ends})
+    elif settings.columns.id:
+        _match_ids(staged, history, folder, settings, ids)
+    if settings.columns.id and staged.file.role == "events":
+        _count_awaited(staged, history, folder)
     contents, rejected = staged.file.contents, staged.rejects.height
     accepted = contents.rows - contents.repeated - rejected
     staged.change(contents={"rejected": rejected, "accepted": accepted})
     return staged
 
 
-def _id_range(rows: pl.LazyFrame) -> tuple[str, str]:
-    """Return the least and greatest id. Shorter ones come first, as in a counter."""
-    name, size = pl.col(ID), pl.col(ID).str.len_bytes()
-    ends = rows.select(
-        least=name.filter(size == size.min()).min(), greatest=name.filter(size == size.max()).max()
+def _match_ids(
+    staged: Staged, history: History, folder: StateFolder, settings: Settings, ids: FileIds | None
+) -> None:
+    own = parts.scan(folder, [staged.file], _VERSION)
+    hashes = np.sort(own.select(_HASH).collect(engine="streaming").to_series().to_numpy())
+    ends = ids.ends if ids else own.select(**_ID_ENDS).collect().row(0) if len(hashes) else None
+    staged.change(contents={"ids": ends})
+    sharing = [file for file in history if file.number in ids.shared_with] if ids else history
+    near = [f for f in sharing if f.role == "events" and ids_overlap(f.contents.ids, ends)]
+    stored = parts.scan(folder, near, _VERSION)
+    known = parts.collect_few(
+        stored.filter(_HASH.is_in(pl.Series(hashes).implode())) if near else stored
     )
-    least, greatest = ends.collect().row(0)
-    return least, greatest
+    if staged.file.role == "labels":
+        _match_labels(staged, own.collect(), known, history, folder)
+        return
+    twice = pl.Series(ID, hashes[1:][hashes[1:] == hashes[:-1]])
+    if len(suspects := pl.concat([twice, known.select(_HASH).to_series()])):
+        versions = pl.concat([known, own.filter(_HASH.is_in(suspects.implode())).collect()])
+        _remove_repeats(staged, versions, history, folder, settings)
 
 
 def ids_overlap(one: tuple[str, str] | None, other: tuple[str, str] | None) -> bool:
@@ -132,7 +170,9 @@ def _count_changes(
 
 def _count_awaited(staged: Staged, history: History, folder: StateFolder) -> None:
     """Count the earlier labels that were waiting for this file's rows."""
-    early = parts.scan_updates(folder, (file for file in history if file.updates.unmatched))
+    if not (lists := [file for file in history if file.updates.unmatched]):
+        return
+    early = parts.scan_updates(folder, lists)
     if len(awaited := early.filter(pl.col(TIME).is_null()).select(ID).collect()):
         new = parts.scan(folder, [staged.file], [ID]).filter(
             pl.col(ID).is_in(awaited[ID].implode())

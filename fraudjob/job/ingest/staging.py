@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -117,6 +117,7 @@ def _read(
     fresh = Contents(folder=parts.new_folder_name(file), read_with=read_with)
     staged = Staged(file.replace(contents=fresh, updates=LabelUpdates()), schema, schema)
     statuses, rejects, rows, listed = Counter[str](), [], 0, file.role == "labels"
+    dates = []
 
     def store(numbered: tuple[int, intake.Batch]) -> intake.Batch:
         parts.write_rows(folder, staged.file, numbered[0], numbered[1].rows)
@@ -130,6 +131,7 @@ def _read(
     for batch in prefetch(store, enumerate(batches)):
         rows += batch.rows.height + batch.rejects.height
         rejects.append(batch.rejects)
+        dates.append(pl.DataFrame([batch.rows[n] for n in (TIME, REPORTED) if n in batch.rows]))
         staged.schema = batch.schema if file.role == "events" else schema
         staged.header = list(batch.header)
         staged.notes += batch.notes
@@ -146,7 +148,7 @@ def _read(
     staged.change(
         contents={"parts": len(rejects), "rows": rows, "statuses": common, "listed": listed}
     )
-    set_dates(staged, folder)
+    _set_dates(staged, pl.concat(dates))
     return staged
 
 
@@ -159,8 +161,8 @@ def _ignoring_cursor(settings: Settings, schema: Schema) -> Settings:
 
 
 def _refuse_absurd_numbers(file: FileRecord, rows: pl.DataFrame) -> None:
-    for cells in rows.select(pl.col(pl.Float64)):
-        if not cells.is_between(-_LARGEST, _LARGEST).all():
+    for cells in (each for each in rows.get_columns() if each.dtype == pl.Float64):
+        if max(abs(cast(float, end or 0)) for end in (cells.min(), cells.max())) > _LARGEST:
             at = (cells.abs() > _LARGEST).arg_true()
             raise FileRefused(
                 f'{file.name}, column "{cells.name}": the number on line {rows[LINE][at[0]]} is '
@@ -172,7 +174,7 @@ def drop_rows(staged: Staged, rows: pl.Series, folder: StateFolder, settings: Se
     """Take these values of ROW out of the staged parts, and count and date the rest anew."""
     clock, kept, staged.tallies = staged.file.contents.clock, ~pl.col(ROW).is_in(rows.implode()), []
     parts.rewrite_rows(folder, staged.file, lambda part: staged.count(part.filter(kept), settings))
-    set_dates(staged, folder)
+    _set_dates(staged, parts.scan(folder, [staged.file], [TIME, REPORTED]).collect())
     if settings.labels.reported:
         staged.change(contents={"clock": clock})  # the dropped rows' label dates still count
 
@@ -187,13 +189,16 @@ def withhold(staged: Staged, rows: pl.Series, folder: StateFolder, settings: Set
         )
 
 
-def set_dates(staged: Staged, folder: StateFolder) -> None:
+def _set_dates(staged: Staged, dates: pl.DataFrame) -> None:
     """Note the file's first and last event, and how far it moves the job's clock."""
-    dates = parts.scan(folder, [staged.file], [TIME, REPORTED]).collect()
-    times = dates[TIME].drop_nulls() if staged.file.role == "events" else dates[TIME].clear()
-    reported = dates[REPORTED].filter(dates[REPORTED] <= wall_clock() + timedelta(days=1))
-    clock = latest([latest_without_strays(times), latest_without_strays(reported)])
-    staged.change(contents={"start": times.min(), "end": times.max(), "clock": clock})
+    start = end = clock = None
+    if TIME in dates and staged.file.role == "events":
+        times = dates[TIME].drop_nulls()
+        start, end, clock = times.min(), times.max(), latest_without_strays(times)
+    if REPORTED in dates:
+        past = dates[REPORTED] <= wall_clock() + timedelta(days=1)
+        clock = latest([clock, latest_without_strays(dates[REPORTED].filter(past))])
+    staged.change(contents={"start": start, "end": end, "clock": clock})
 
 
 def latest_event(files: Iterable[FileRecord]) -> datetime | None:

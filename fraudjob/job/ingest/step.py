@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
@@ -10,8 +11,9 @@ from fraudjob.errors import is_the_files
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.ingest import holds
+from fraudjob.job.ingest.accepted import Accepted
 from fraudjob.job.ingest.lapses import lift_settled
-from fraudjob.job.ingest.repeats import deduplicate
+from fraudjob.job.ingest.repeats import FileIds, deduplicate, look_up_ids
 from fraudjob.job.ingest.reread import follow_settings, save_counts
 from fraudjob.job.ingest.staging import Staged, refusal_of, stage
 from fraudjob.job.ingest.verdicts import take_verdicts
@@ -20,7 +22,10 @@ from fraudjob.privacy import mask
 from fraudjob.progress import track
 from fraudjob.store import lifecycle, parts
 from fraudjob.store.damage import files_with_rows
+from fraudjob.store.ledger import Store
+from fraudjob.store.records.files import FileRecord
 
+_GROUP_BYTES = 2**22  # of small files that are checked together
 log = logging.getLogger("fraudjob")
 
 
@@ -33,13 +38,15 @@ def ingest(run: Run, data: Dataset, parallel_map: ParallelMap) -> bool:
     feeds = [file for file in new if file.role != "verdicts"]
     read = partial(stage, store.folder, data.settings_as_written, store.schema.get())
     try:
-        results, staged = parallel_map(read, feeds), []
-        for file in track(feeds, "Reading"):
-            with store.files.counting_crashes(file):
-                staged.append(next(results))
-        for each in track(sorted(staged, key=_event_order), "Checking"):
-            with store.files.counting_crashes(each.file):
-                _admit_or_refuse(run, data, each)
+        results, staged = parallel_map(read, feeds), dict[int, Staged]()
+        for files in track(_in_groups(store, feeds), "Reading"):
+            with store.files.counting_crashes(*files):
+                staged |= {file.number: next(results) for file in files}
+        accepted = Accepted(store, store.files.history())
+        ordered = [each.file for each in sorted(staged.values(), key=_event_order)]
+        for files in track(_in_groups(store, ordered), "Checking"):
+            with store.files.counting_crashes(*files), store.transaction():
+                _admit_group(run, data, [staged.pop(file.number) for file in files], accepted)
         for file in (file for file in new if file.role == "verdicts"):
             with store.files.counting_crashes(file):
                 take_verdicts(run, data.settings, file)
@@ -60,33 +67,55 @@ def _event_order(staged: Staged) -> tuple[object, ...]:
     return file.role, bool(staged.refusal), file.contents.clock or datetime.min, name
 
 
-def _admit_or_refuse(run: Run, data: Dataset, staged: Staged) -> None:
-    store, first_read = data.store, staged.file.place.run or run.record.number
-    file = staged.file.replace(place={"run": first_read})
-    # An earlier file of this run may have fixed a type, or settled the order of day and month.
-    schema, staged.file = store.schema.get(), file
-    clash = not intake.reads_alike(staged.schema, schema)
-    if schema != staged.given and (staged.refusal or clash):
-        staged = stage(store.folder, data.settings_as_written, schema, file)
+def _in_groups(store: Store, files: Sequence[FileRecord]) -> list[list[FileRecord]]:
+    def share(file: FileRecord) -> float:
+        original = store.folder.original(file.sha256)
+        return original.stat().st_size / _GROUP_BYTES if original.exists() else 1
+
+    return list(store.files.in_groups(files, share))
+
+
+def _admit_group(run: Run, data: Dataset, group: list[Staged], accepted: Accepted) -> None:
+    """Admit one file, or several small ones whose ids are looked up together."""
+    store, settings, found = data.store, data.settings_as_written, None
+    for at, staged in enumerate(group):
+        staged.change(place={"run": staged.file.place.run or run.record.number})
+        # An earlier file of this run may have fixed a type, or settled the order of day and month.
+        schema = store.schema.get()
+        if schema != staged.given and (
+            staged.refusal or not intake.reads_alike(staged.schema, schema)
+        ):
+            group[at], found = stage(store.folder, settings, schema, staged.file), None
+        if found is None and len(group) > 1 and settings.columns.id:
+            found = look_up_ids(group[at:], accepted.files, store.folder)
+        _admit_or_refuse(run, data, group[at], accepted, (found or {}).get(staged.file.number))
+
+
+def _admit_or_refuse(
+    run: Run, data: Dataset, staged: Staged, accepted: Accepted, ids: FileIds | None
+) -> None:
+    file = staged.file
     try:
         if not staged.refusal:
-            _admit(run, data, staged)
+            _admit(run, data, staged, accepted, ids)
             return
     except Exception as error:
         if not is_the_files(error):
             raise
         staged.refusal = refusal_of(file, error)
     finding = holds.hold_finding(file, "refused", staged.refusal, "discard")
-    store.files.save(lifecycle.hold(file, [finding], "refused"))
+    data.store.files.save(lifecycle.hold(file, [finding], "refused"))
     log.warning("Refused: %s", finding.message)
 
 
-def _admit(run: Run, data: Dataset, staged: Staged) -> None:
+def _admit(
+    run: Run, data: Dataset, staged: Staged, accepted: Accepted, ids: FileIds | None
+) -> None:
     store, place, number = data.store, staged.file.place, staged.file.number
-    history, order = store.files.history(), store.files.next_order()
+    order = store.files.next_order()
     staged.change(place={"order": order, "rank": place.rank or order, "stray": False})
-    deduplicate(staged, history, store.folder, data.settings_as_written)
-    findings = holds.check(run, data, staged, history)
+    deduplicate(staged, accepted.files, store.folder, data.settings_as_written, ids)
+    findings = holds.check(run, data, staged, accepted)
     held = any(finding.level == "held" for finding in findings)
     # A held file is dated when it comes, since the labels of later files will be newer.
     own = None if any(each.kind == "far_ahead" for each in findings) else staged.file.contents.clock
@@ -102,4 +131,5 @@ def _admit(run: Run, data: Dataset, staged: Staged) -> None:
         if staged.file.role == "events":
             store.schema.set(store.schema.get() | staged.schema)
         arrived = run.record.clock_before if store.champion.get() else None
-        store.files.save(lifecycle.accept(staged.file, findings, place={"arrived": arrived}))
+        file = store.files.save(lifecycle.accept(staged.file, findings, place={"arrived": arrived}))
+    accepted.files.append(file)

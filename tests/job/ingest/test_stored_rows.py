@@ -82,7 +82,7 @@ def test_any_error_in_one_file_refuses_that_file_alone(card_job, card_rows, writ
     assert statuses(run(card_job)) == {"next.csv": "scored"}
 
 
-@pytest.mark.parametrize("place", ["ingest.step.deduplicate", "score.step._score_file"])
+@pytest.mark.parametrize("place", ["ingest.step.deduplicate", "score.step._write"])
 def test_an_error_that_nobody_foresaw_stops_one_file(card_job, card_rows, monkeypatch, place):
     module, name = f"fraudjob.job.{place}".rsplit(".", 1)
     usual = getattr(__import__(module, fromlist=[name]), name)
