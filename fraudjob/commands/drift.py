@@ -25,9 +25,9 @@ def drift_files(
         then = read_whole(reference, source, schema=_schema_if_readable(current, source))
     now = read_whole(current, source, schema=then.schema)
     errors = [*read_errors(reference, then), *read_errors(current, now)]
-    types = types_of(then.schema | now.schema)
-    namer = LevelNamer.of(then.schema | now.schema, guess_entities(then.rows))
-    drift, findings = compare_tables(then.rows, now.rows, types, namer)
+    schema = then.schema | now.schema
+    namer = LevelNamer.of(schema, guess_entities(then.rows))
+    drift, findings = compare_tables(then.rows, now.rows, types_of(schema), namer)
     result = FileDrift(
         **dict(drift),
         reference_file=reference.name,

@@ -69,9 +69,10 @@ def evaluate_file(
     if (scored.ranked.intervals.get("roc_auc") or (0, 1))[1] < 0.5:
         message = "The scores rank the wrong way round. Try with or without --lower-is-riskier."
         findings.append(Finding(level="attention", kind="reversed", column=score, message=message))
-    measured = evaluate(scored, found, "ks" if threshold is None else "fixed")
+    rule = "ks" if threshold is None else "fixed"
+    measured = evaluate(scored, found, rule)
     if incumbent and not scored.ranked.undefined:
-        flagged = scores >= found["ks" if threshold is None else "fixed"].value
+        flagged = scores >= found[rule].value
         compared = against_incumbent(scored, others[incumbent], incumbent_order, flagged=flagged)
         if compared is None:
             raise FileRefused(f'{path.name}: the rows that have a "{incumbent}" lack a class.')

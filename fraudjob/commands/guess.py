@@ -1,4 +1,4 @@
-"""Which column plays which role, going by the trade's words and the shape of the values."""
+"""Guess each column's role from the words in its name and the shape of its values."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -10,8 +10,7 @@ from fraudjob.columns import ColumnType
 from fraudjob.errors import Question
 from fraudjob.intake.convert import statuses
 from fraudjob.intake.dates import count_format
-from fraudjob.intake.trade_words import GROUPS, names_a_protected_trait
-from fraudjob.intake.trade_words import trade_words as words
+from fraudjob.intake.trade_words import GROUPS, names_a_protected_trait, trade_words
 from fraudjob.kinds import KindName
 from fraudjob.labels.meanings import SPELLINGS, Meaning, is_set_or_blank, usual_meaning
 from fraudjob.wording import quoted
@@ -19,7 +18,7 @@ from fraudjob.wording import quoted
 _KEY, _EVENT, _PARTY = GROUPS["key"], GROUPS["event"], GROUPS["party"]
 _CLOCK, _START = GROUPS["clock"], GROUPS["start"]
 _MOST_STATUSES = 20
-# Further to the words that a run understands by itself. `init` writes down what it takes them for.
+# Statuses beyond those that a run knows. `init` lists the ones that it finds under [labels].
 _STATUSES: dict[Meaning, str] = {
     "positive": "(confirmed)?fraud|cbk|charged?back|(charged?|chg|write|written)off",
     "negative": "completed|paidinfull|paidoff|fullypaid|(no|not|non)(fraud|default|chargeback)",
@@ -30,21 +29,23 @@ _PROTECTED_LEVELS = {"male", "female", "married", "divorced", "widowed", "hispan
 
 def names_a_party(name: str) -> bool:
     """Return whether a column's name is that of a customer, card, terminal or the like."""
-    return bool(words(name) & _PARTY) and words(name) <= _PARTY | _KEY | {"name", "address"}
+    named = trade_words(name)
+    return bool(named & _PARTY) and named <= _PARTY | _KEY | {"name", "address"}
 
 
-def _whole(cells: pl.Series) -> bool:
+def _could_be_codes(cells: pl.Series) -> bool:
     """Return whether the values could be codes: text, or numbers without a fraction."""
     return cells.dtype == pl.String or (cells.dtype.is_float() and (cells == cells.floor()).all())
 
 
-def _filled(cells: pl.Series) -> bool:
+def _is_filled(cells: pl.Series) -> bool:
     return cells.null_count() <= 0.05 * len(cells)
 
 
 def only_best(merits: Mapping[str, Any], option: str, role: str, way_out: str) -> str | None:
     """Return the column with the most merit for a role, if any. Ask for `option` if several tie."""
-    best = [name for name in merits if merits[name] == max(merits.values())]
+    highest = max(merits.values(), default=None)
+    best = [name for name in merits if merits[name] == highest]
     if len(best) > 1:
         raise Question(f"{role} could be any of {quoted(best)}. {way_out}", option)
     return best[0] if best else None
@@ -66,7 +67,7 @@ def guess_label(rows: pl.DataFrame) -> str | None:
 
 def _doubt_as_label(cells: pl.Series) -> int | None:
     """Rank a column as the label, from 0 for the surest. Return None if it cannot be one."""
-    named = words(cells.name)
+    named = trade_words(cells.name)
     outcome, weak = named & GROUPS["outcome"], named & GROUPS["weak_outcome"]
     if named & GROUPS["not_outcome"] or cells.dtype.is_temporal():
         return None
@@ -81,7 +82,7 @@ def _doubt_as_label(cells: pl.Series) -> int | None:
     plain = {"positive", "negative"} <= found and (
         "unknown" not in found or cells.dtype == pl.String
     )
-    # As "charged off" does, and "yes" does not.
+    # Whether a value names the bad outcome itself: "charged off" does, and "yes" does not.
     worded = any(meant[each] == "positive" for each in meant.keys() - SPELLINGS["positive"])
     # "has_cbk" and "LoanStatus" name the outcome alone. "default_on_file" may be of another loan.
     alone = (outcome or weak) and named <= outcome | weak | _EVENT | GROUPS["flag"]
@@ -109,8 +110,8 @@ def guess_time(rows: pl.DataFrame) -> str | None:
     """Return the column that dates the event. Raise if several could."""
     merits: dict[str, tuple[bool, bool, bool, bool]] = {}
     for cells in rows:
-        named, dated = words(cells.name), cells.dtype.is_temporal()
-        if not _filled(cells) or named & GROUPS["other_date"]:
+        named, dated = trade_words(cells.name), cells.dtype.is_temporal()
+        if not _is_filled(cells) or named & GROUPS["other_date"]:
             continue
         if not dated and not (named & _CLOCK and _counts_time(cells, named)):
             continue
@@ -135,29 +136,31 @@ def guess_id(rows: pl.DataFrame) -> str | None:
     """Return the column that identifies a row. A few rows may be there twice."""
     found = []
     for cells in rows:
-        named = words(cells.name)
+        named = trade_words(cells.name)
         keyed = named & _KEY and named <= _KEY | _EVENT | {"case", "record"}
-        if keyed and _filled(cells) and cells.n_unique() >= 0.95 * len(cells) and _whole(cells):
+        if (
+            keyed
+            and _is_filled(cells)
+            and cells.n_unique() >= 0.95 * len(cells)
+            and _could_be_codes(cells)
+        ):
             found.append(cells.name)
-    return min(found, key=lambda name: ("id" not in words(name), name), default=None)
+    return min(found, key=lambda name: ("id" not in trade_words(name), name), default=None)
 
 
 def guess_amount(rows: pl.DataFrame) -> str | None:
     """Return the column that holds the amount."""
-    found = [
-        cells.name
-        for cells in rows
-        if cells.dtype.is_float() and _filled(cells)
-        if _is_money(words(cells.name))
-    ]
+    numeric = (cells.name for cells in rows if cells.dtype.is_float() and _is_filled(cells))
+    found = [name for name in numeric if _names_amount(trade_words(name))]
 
     def doubt(name: str) -> tuple[bool, int, str]:
-        return not words(name) & GROUPS["money"], len(words(name) - GROUPS["money"] - _EVENT), name
+        named = trade_words(name)
+        return not named & GROUPS["money"], len(named - GROUPS["money"] - _EVENT), name
 
     return min(found, key=doubt, default=None)
 
 
-def _is_money(named: frozenset[str]) -> bool:
+def _names_amount(named: frozenset[str]) -> bool:
     """Return whether the words name an amount, or the value, price or total of the event."""
     of_event = named & GROUPS["worth"] and named & _EVENT and named <= GROUPS["worth"] | _EVENT
     return bool(of_event or (named & GROUPS["money"] and not named & GROUPS["other_money"]))
@@ -168,11 +171,11 @@ def guess_entities(rows: pl.DataFrame) -> list[str]:
     found = []
     for cells in rows:
         values, party = cells.drop_nulls(), names_a_party(cells.name)
-        if party and 20 <= values.n_unique() < 0.99 * len(values) and _whole(values):
+        if party and 20 <= values.n_unique() < 0.99 * len(values) and _could_be_codes(values):
             found.append(cells.name)
     # A merchant's id and its name are one entity.
-    ranked = sorted(found, key=lambda name: ("name" in words(name), name))
-    parties = {words(name) & _PARTY: name for name in reversed(ranked)}
+    ranked = sorted(found, key=lambda name: ("name" in trade_words(name), name))
+    parties = {trade_words(name) & _PARTY: name for name in reversed(ranked)}
     return [name for name in ranked if name in parties.values()][:4]
 
 
@@ -180,18 +183,18 @@ def guess_types(rows: pl.DataFrame) -> dict[str, ColumnType]:
     """Return the columns that are only codes or a person's details, as "category" or "text"."""
     types: dict[str, ColumnType] = {}
     for cells in rows.select(sorted(rows.columns)):
-        named, values = words(cells.name), cells.drop_nulls()
+        named, values = trade_words(cells.name), cells.drop_nulls()
         coded = named & GROUPS["code"] or "id" in named or (named & _KEY and named <= _KEY | _PARTY)
-        if coded and cells.dtype.is_float() and values.n_unique() > 2 and _whole(values):
+        if coded and cells.dtype.is_float() and values.n_unique() > 2 and _could_be_codes(values):
             personal = named & _PARTY and not named & GROUPS["code"] and values.n_unique() >= 20
             unique = values.n_unique() > 0.9 * len(values)
             types[cells.name] = "text" if personal or unique else "category"
-        elif cells.dtype == pl.String and _is_personal(named) and values.n_unique() >= 20:
+        elif cells.dtype == pl.String and _names_personal_detail(named) and values.n_unique() >= 20:
             types[cells.name] = "text"
     return types
 
 
-def _is_personal(named: frozenset[str]) -> bool:
+def _names_personal_detail(named: frozenset[str]) -> bool:
     """Return whether the words are those of a person's name or street."""
     return bool(named & GROUPS["personal"] and named <= GROUPS["personal"] | GROUPS["whose"])
 
@@ -222,11 +225,11 @@ def guess_kind(
     application is fraud, and a default on a credit card is credit risk. Then come the columns'
     `names`, and then whether the rows are `timed` to the minute, as loans seldom are.
     """
-    said = {word for text in outcomes for word in words(text)}
+    said = {word for text in outcomes for word in trade_words(text)}
     if said & {"default", "fraud", "chargeback"}:
         return "loans" if "default" in said else "cards"
     loans, cards = (
-        sum(bool(words(text) & GROUPS[kind]) for text in [*names, *outcomes])
+        sum(bool(trade_words(text) & GROUPS[kind]) for text in [*names, *outcomes])
         for kind in ("loans", "cards")
     )
     if loans != cards:

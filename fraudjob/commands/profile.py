@@ -23,7 +23,7 @@ from fraudjob.report.profile.page import render_profile
 from fraudjob.settings import Profiling, Source
 from fraudjob.summary.profile import FileProfile
 
-_USUAL = Profiling()
+_DEFAULT_OPTIONS = Profiling()
 _ROWS_TO_GUESS_FROM = 100_000
 
 
@@ -37,14 +37,16 @@ def profile_file(
     deep: bool = False,
     out: Path | None = None,
     source: Source = intake.AS_FOUND,
-    options: Profiling = _USUAL,
+    options: Profiling = _DEFAULT_OPTIONS,
 ) -> FileProfile:
     """Profile a file. The page goes to `out`, and the deep profile beside it or else here."""
     if positive and not label:
         raise UsageError("--positive needs --label, the column that holds those values.")
     batch = intake.read_whole(path, source)
     rows, findings = batch.rows, read_errors(path, batch)
-    label, time, amount = (name and _spelt(name, rows, path) for name in (label, time, amount))
+    label, time, amount = (
+        name and _find_column(name, rows, path) for name in (label, time, amount)
+    )
     added = [label_column(rows[label], positive).alias(LABEL)] if label else []
     rows = rows.drop(label or [])
     start = rows.head(_ROWS_TO_GUESS_FROM)
@@ -94,7 +96,7 @@ def profile_file(
     return result
 
 
-def _spelt(name: str, rows: pl.DataFrame, path: Path) -> str:
+def _find_column(name: str, rows: pl.DataFrame, path: Path) -> str:
     if column := intake.find_name(name, rows.columns):
         return column
     hint = did_you_mean(name, rows.columns, cutoff=0)

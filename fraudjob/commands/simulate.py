@@ -33,7 +33,7 @@ def cards(
     online = random.random(rows) < np.where(weekday[day] >= 5, 0.2, 0.3)
 
     def during(owner: np.ndarray, count: int, rate: float, length: int) -> np.ndarray:
-        """Rows that fall in a spell of trouble; each owner has at most one."""
+        """Mark the rows that fall while their owner is compromised, which is at most once."""
         begins = random.uniform(-length, 1 / rate - length, count)
         return np.asarray((moment >= begins[owner]) & (moment < begins[owner] + length))
 
@@ -162,9 +162,7 @@ def loans(
         debt_ratio=pl.Series(debt_ratio),
         bureau_score=pl.Series((690 + 45 * quality + random.normal(0, 28, rows)).round()),
         late_payments=pl.Series(late),
-        years_employed=pl.Series(np.where(random.random(rows) < 0.06, np.nan, employed)).fill_nan(
-            None
-        ),
+        years_employed=pl.Series(employed).set(pl.Series(random.random(rows) < 0.06), None),
         purpose=pl.Series(purpose),
         region=pl.Series(random.choice(["north", "south", "east", "west"], rows)),
         status=pl.Series(np.where(bad, "written off", "repaid")),

@@ -17,7 +17,7 @@ from fraudjob.errors import SourceUnreachable, UsageError
 from fraudjob.settings import Source
 
 Info = dict[str, Any]  # what fsspec says of a file
-_TIMEOUT = 60  # seconds of silence
+_TIMEOUT_SECONDS = 60  # of silence
 _EXTRAS = {"s3": "s3", "s3a": "s3", "sftp": "sftp", "ssh": "sftp"}
 _MISSING = "there is no such folder or file"
 _BUCKETS = ("s3", "s3a", "gs", "gcs", "az", "abfs")
@@ -35,7 +35,7 @@ def _connect(location: str, job_dir: Path, source: Source) -> tuple[Any, str]:
         raise UsageError(message) from None
     if _EXTRAS.get(scheme) == "sftp":
         path = unquote(urlsplit(location).path) or "/"
-        return sftp.connect(location, job_dir, source, _TIMEOUT), path
+        return sftp.connect(location, job_dir, source, _TIMEOUT_SECONDS), path
     # The caller retries, and botocore's and s3fs's own retries would multiply its tries.
     if is_s3 := _EXTRAS.get(scheme) == "s3":
         configured = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})

@@ -1,7 +1,7 @@
 """Clean text cells: recognise blanks, and normalise category levels and identifiers."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import lru_cache
 
 import polars as pl
 
@@ -25,6 +25,18 @@ TOTAL = (  # the label of a row of sums
 )
 _BLANKS_AS_TYPED = [*BLANKS, *map(str.upper, BLANKS), "NaN", "NaT", "Null"]
 _PADDING = " \t\r\n\x00\xa0\u2007\u202f\u3000\u200b\ufeff"
+# A call to polars costs as much as its work on this many cells, so calls on fewer are kept few.
+_FEW_CELLS = 200
+_UNLESS_BLANK = pl.when(~pl.first().is_in(_BLANKS_AS_TYPED)).then(pl.first())
+_TRIMMED = pl.when(pl.first().str.strip_chars() != "").then(pl.first().str.strip_chars())
+_FOLDED = (
+    pl.first()
+    .str.normalize("NFKC")
+    .str.replace_all(r"\x1b\[[0-9;]*m|[\u200b\ufeff]", "")
+    .str.replace_all(r"[\s\x00-\x1f]+", " ")
+    .str.strip_chars()
+    .str.to_lowercase()
+)
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -43,6 +55,8 @@ def evaluate(cells: pl.Series, expression: pl.Expr) -> pl.Series:
 
 def by_distinct(cells: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Return `read(cells)`, computing it once for each distinct value."""
+    if len(cells) <= _FEW_CELLS:
+        return read(cells).alias(cells.name)
     if cells.dtype == pl.String and len(cells) > 10_000:
         # Where the first rows show all the levels, one pass does the work of two.
         few = cells.head(2000).drop_nulls().unique()
@@ -59,14 +73,7 @@ def by_distinct(cells: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.
 
 def folded(cells: pl.Series) -> pl.Series:
     """Return the cells in lower case, with single spaces and in Unicode form NFKC."""
-    text = pl.first().str.normalize("NFKC").str.replace_all(r"\x1b\[[0-9;]*m|[\u200b\ufeff]", "")
-    text = text.str.replace_all(r"[\s\x00-\x1f]+", " ").str.strip_chars().str.to_lowercase()
-    return evaluate(as_text(cells), text)
-
-
-def without(cells: pl.Series, blanks: list[Any]) -> pl.Series:
-    """Replace the cells that are in `blanks` by null."""
-    return evaluate(cells, pl.when(~pl.first().is_in(blanks)).then(pl.first()))
+    return evaluate(as_text(cells), _FOLDED)
 
 
 def has_any(text: pl.Series, characters: str) -> bool:
@@ -77,7 +84,7 @@ def has_any(text: pl.Series, characters: str) -> bool:
 
 def trimmed(cells: pl.Series) -> pl.Series:
     """Strip spaces from text cells, and make empty ones null. Other types are unchanged."""
-    return without(cells.str.strip_chars(), [""]) if cells.dtype == pl.String else cells
+    return evaluate(cells, _TRIMMED) if cells.dtype == pl.String else cells
 
 
 def identifiers(cells: pl.Series) -> pl.Series:
@@ -86,7 +93,7 @@ def identifiers(cells: pl.Series) -> pl.Series:
         return as_text(cells)
     text = as_text(cells)
     text = text.str.strip_chars(_PADDING) if has_any(text, _PADDING) else text
-    return without(text, _BLANKS_AS_TYPED)
+    return evaluate(text, _UNLESS_BLANK)
 
 
 def without_point(text: pl.Series, point: str = ".0") -> pl.Series:
@@ -101,8 +108,15 @@ def levels(cells: pl.Series, missing: list[str] | None = None) -> pl.Series:
 
     With a list of `missing` codes those are null too, and NA is a level unless it is among them.
     """
+    level = _level(None if missing is None else tuple(missing))
+    return by_distinct(as_text(cells), lambda text: evaluate(folded(text), level))
+
+
+@lru_cache(maxsize=64)
+def _level(missing: tuple[str, ...] | None) -> pl.Expr:
     blanks = BLANKS if missing is None else [*(each for each in BLANKS if each != "na"), *missing]
-    return by_distinct(as_text(cells), lambda text: without(without_point(folded(text)), blanks))
+    text = pl.first().str.replace(r"^(-?[0-9]+)\.0$", "$1")
+    return pl.when(~text.is_in(blanks)).then(text)
 
 
 def without_codes(cells: pl.Series, codes: list[str] | None) -> pl.Series:

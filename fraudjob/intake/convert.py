@@ -46,13 +46,21 @@ def statuses(cells: pl.Series) -> pl.Series:
     """Normalise label cells to the text that the settings' label values are compared with."""
 
     def normalised(distinct: pl.Series) -> pl.Series:
-        text = levels(distinct).str.replace(r"^(-?[0-9]*),(0+)$", "$1.$2")
-        return pl.Series([each and status_text(each) for each in text], dtype=pl.String)
+        text = levels(distinct).str.replace(r"^(-?[0-9]*),(0+)$", "$1.$2").to_list()
+        known = {each: each and status_text(each) for each in {*text}}
+        return pl.Series([known[each] for each in text], dtype=pl.String)
 
     return by_distinct(cells, normalised)
 
 
-def convert(chunk: Chunk, fields: Schema, settings: Settings, labels: bool, legacy: bool) -> Typed:
+def convert(
+    chunk: Chunk,
+    fields: Schema,
+    settings: Settings,
+    *,
+    labels: bool,
+    legacy: bool,
+) -> Typed:
     """Type a chunk's cells as `fields` says, and add the id, time and label columns.
 
     With `labels` it comes from a label file: no features are read, and a row needs no time. With
@@ -67,9 +75,7 @@ def convert(chunk: Chunk, fields: Schema, settings: Settings, labels: bool, lega
 
     def column(name: str | None) -> pl.Series:
         return (
-            cells[str(name)]
-            if name in cells.columns
-            else pl.Series(dtype=pl.String).clear(len(cells))
+            cells[name] if name and name in cells else pl.Series(dtype=pl.String).clear(len(cells))
         )
 
     def times_in(name: str) -> tuple[pl.Series, pl.Series]:
@@ -138,7 +144,8 @@ def convert(chunk: Chunk, fields: Schema, settings: Settings, labels: bool, lega
         if failed.any() and len(lines := cells[LINE].filter(failed & accepted)):
             counts[name] = (len(lines), lines[0])
     frame = pl.DataFrame(rows)
-    rejects = pl.concat([chunk.rejects, *faulty]).sort("line")
+    rejects = pl.concat([chunk.rejects, *faulty])
+    rejects = rejects.sort("line") if len(rejects) else rejects
     return Typed(frame if accepted.all() else frame.filter(accepted), rejects, counts, infinite)
 
 
@@ -185,7 +192,7 @@ def _reject(lines: pl.Series, faults: list[_Fault]) -> tuple[pl.Series, list[pl.
     """Return a mask of the rows with no fault, and the other rows, each with its first fault."""
     accepted, rejects = lines.is_not_null(), []
     for faulty, name, cause in faults:
-        if (faulty := faulty.fill_null(False) & accepted).any():
+        if faulty.any() and (faulty := faulty.fill_null(False) & accepted).any():
             found = pl.select(line=lines, column=pl.lit(name, pl.String), cause=pl.lit(cause))
             rejects.append(found.filter(faulty))
             accepted &= ~faulty
@@ -206,6 +213,8 @@ def _repeated_headers(cells: pl.DataFrame) -> pl.Series:
 
 def _check_lengths(cells: pl.DataFrame) -> None:
     """Refuse the file if a cell has more than MAX_CELL characters."""
+    if cells.estimated_size() <= MAX_CELL:
+        return
     for longest in cells.select(pl.col(pl.String).str.len_bytes().max()):
         if (longest.item() or 0) <= MAX_CELL:  # bytes, which are far quicker to count
             continue

@@ -14,7 +14,6 @@ from fraudjob.intake.cells import (
     by_distinct,
     evaluate,
     folded,
-    without,
     without_codes,
 )
 from fraudjob.intake.numbers import read_numbers
@@ -28,9 +27,13 @@ _DIGITS = {"yyyymmddhhmmss": "", "yyyymmdd": "000000", "yyyymm": "01000000", "yy
 # Counts of local time: how many make a day, and the days from their start to 1970.
 _SERIALS = {"serial": (1.0, 25569), "sas_days": (1, 3653), "sas_seconds": (86400, 3653)}
 _SERIALS |= {"epoch_days": (1, 0), "stata_ms": (86400e3, 3653), "spss_seconds": (86400, 141428)}
-COUNTS = (*_SERIALS, *_EPOCHS, *ELAPSED, *_DIGITS)
+_APPLE_EPOCH = 978_307_200  # seconds from 1970 to 2001
+COUNTS = (*_SERIALS, *_EPOCHS, "apple_seconds", *ELAPSED, *_DIGITS)
 _PLACEHOLDERS = [datetime(1899, 12, 30), datetime(1899, 12, 31), datetime(1900, 1, 1)]
 _PLACEHOLDERS += [datetime(2099, 12, 31), datetime(2199, 12, 31)]
+_PLAUSIBLE = pl.when(pl.first().is_between(datetime(1850, 1, 1), datetime(2250, 1, 1))).then(
+    pl.first()
+)
 # Hours from UTC. CST and IST each stand for several zones, so only the job's zone can settle them.
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2}
 _ZONES |= {"eest": 3, "msk": 3, "sast": 2, "sgt": 8, "hkt": 8, "jst": 9, "kst": 9, "aest": 10}
@@ -89,17 +92,11 @@ def to_utc(times: pl.Series, zone: str) -> pl.Series:
     return evaluate(times, aware.dt.convert_time_zone("UTC").dt.replace_time_zone(None))
 
 
-def _plausible(times: pl.Series) -> pl.Series:
-    """Replace times outside the years 1850 to 2250 by null."""
-    within = pl.first().is_between(datetime(1850, 1, 1), datetime(2250, 1, 1))
-    return evaluate(times, pl.when(within).then(pl.first()))
-
-
 def _native(times: pl.Series, zone: str) -> pl.Series:
     """Convert a date or datetime column to naive UTC. `zone` applies if it has none of its own."""
     if getattr(times.dtype, "time_zone", None):
-        return _plausible(times.dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(STAMP))
-    return to_utc(_plausible(times.cast(STAMP, strict=False)), zone)
+        times, zone = times.dt.convert_time_zone("UTC").dt.replace_time_zone(None), "UTC"
+    return to_utc(evaluate(times.cast(STAMP, strict=False), _PLAUSIBLE), zone)
 
 
 def _days(text: pl.Series, order: Order | None, ahead: int) -> pl.Series:
@@ -160,7 +157,8 @@ def parse_text(
     micro = pl.col("f").str.pad_end(6, "0").str.slice(0, 6).cast(pl.Int64).fill_null(0)
     clock = pl.duration(hours=hour, minutes=minute - offset, seconds=second, microseconds=micro)
     midnight = days.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
-    times = _plausible(found.select(pl.when(valid).then(pl.lit(midnight) + clock)).to_series())
+    times = found.select(pl.when(valid).then(pl.lit(midnight) + clock)).to_series()
+    times = evaluate(times, _PLAUSIBLE)
     return times.zip_with(
         found["sign"].is_not_null(), _in_named_zones(times.clone(), found["zone"], zone)
     )
@@ -173,6 +171,8 @@ def from_counts(values: pl.Series, format: str, zone: str = "UTC") -> pl.Series:
         text = evaluate(text, pl.when(pl.first().str.len_bytes() == 14).then(pl.first()))
         return _native(text.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False), zone)
     value = pl.first()
+    if format == "apple_seconds":
+        value, format = pl.when(value > 0).then(value + _APPLE_EPOCH), "epoch_s"
     if format in _SERIALS:
         per_day, before = _SERIALS[format]
         valid, micro = value > 366, ((value / per_day - before) * 86400).round() * 1e6
@@ -209,7 +209,8 @@ def read_dates(cells: pl.Series, field: Field, zone: str) -> tuple[pl.Series, pl
     blanks = pl.Series([] if field.legacy else _PLACEHOLDERS, dtype=STAMP)
     if field.missing:  # 1970-01-01 also stands for 1970-01-01 00:00:00
         blanks = blanks.append(parse_text(pl.Series(field.missing), field.order).drop_nulls())
-    return without(times, [*blanks, *to_utc(blanks, zone)]), unreadable
+    is_blank = times.is_in(to_utc(blanks, zone).clone().append(blanks).implode())
+    return (times.set(is_blank.fill_null(False), None) if is_blank.any() else times), unreadable
 
 
 def _read_dates(cells: pl.Series, field: Field, zone: str) -> tuple[pl.Series, pl.Series]:
@@ -224,9 +225,9 @@ def _read_dates(cells: pl.Series, field: Field, zone: str) -> tuple[pl.Series, p
     else:
         cells = as_text(cells)
         times = _by_pattern(cells, field, zone)
-    rest = (unreadable := times.is_null() & cells.is_not_null()).arg_true()
-    if rest.is_empty():
+    if not (unreadable := times.is_null() & cells.is_not_null()).any():
         return times, unreadable
+    rest = unreadable.arg_true()
     # A user's pattern settles the order too, so a cell that departs from it is not given another.
     order = field.order if field.format in (None, *COUNTS) else None
     parsed = by_distinct(cells[rest], lambda text: parse_text(text, order, zone, field.years_ahead))

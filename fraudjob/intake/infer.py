@@ -64,7 +64,7 @@ def missing_codes(values: pl.Series, *, money: bool) -> list[str]:
 
     A sum of `money` may well be 999 or 9999, so it takes more digits and a wider gap.
     """
-    if not ((values >= 996) | (values <= -99)).any():
+    if not values.count() or (values.max() < 996 and values.min() > -99):  # type: ignore[operator]
         return []
     values = values.drop_nulls()
     nines = as_text(values).str.contains(_NINES) & ~values.is_between(0, 9990 if money else 0)
@@ -146,10 +146,10 @@ def with_spellings(schema: Schema, earlier: Schema, cells: pl.DataFrame) -> Sche
 
     Levels are stored in lower case, and reports show them as the files do.
     """
-    result = dict(schema)
+    result, dtypes = dict(schema), cells.schema
     for name, field in schema.items():
         known = earlier[name].spellings if name in earlier else {}
-        listed = field.type == "category" and cells.schema.get(name) == pl.String
+        listed = field.type == "category" and dtypes.get(name) == pl.String
         if listed and len(known) < _MOST_SPELLINGS:
             counts = cells[name].drop_nulls().alias("level").value_counts()
             ranked = counts.sort("count", "level", descending=[False, True])["level"]

@@ -20,6 +20,7 @@ _VALID: dict[Decimal, str] = {
 }
 # These change the size or sign of the number, so dropping them would misread it.
 _NOT_UNITS = ["k", "m", "mm", "mn", "b", "bn", "thousand", "million", "billion", "cr", "dr", "万"]
+_EITHER_MARK = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _CREDIT_DEBIT = r"(?i)(\d) ?[cd]r\.?\s*$"
 _TRUTHS = {"true": "1", "false": "0", "inf": "1e999", "-inf": "-1e999", "infinity": "1e999"}
 
@@ -48,6 +49,8 @@ def _parse(cells: pl.Series, *, legacy: bool = False) -> pl.DataFrame:
 
 def sign_style(cells: pl.Series) -> Literal["cr_dr", "overpunch"] | None:
     """Return how a ledger has written the signs of these numbers, if it is not with a minus."""
+    if not to_float(cells).has_nulls():
+        return None
     if cells.str.contains(_CREDIT_DEBIT).sum() > max(1, len(cells) / 100):
         return "cr_dr"
     punched = cells.str.contains(r"^[0-9]{3,}[0-9{}A-R]$").all()
@@ -73,9 +76,9 @@ def to_float(cells: pl.Series) -> pl.Series:
 
 def decimal_votes(cells: pl.Series) -> dict[str, int]:
     """Count the cells whose decimal mark must be ".", must be ",", or could be "either"."""
-    if to_float(cells).null_count() == 0:
+    if not to_float(cells).has_nulls():
         marked = cells.filter(cells.str.contains(".", literal=True))
-        either = int(marked.str.contains(r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$").sum())
+        either = len(marked) and int(marked.str.contains(_EITHER_MARK).sum())
         return {".": len(marked) - either, ",": 0, "either": either}
     point, comma = pl.col("."), pl.col(",")
     either_way = (point != comma).fill_null(False)
@@ -91,7 +94,7 @@ def decimal_votes(cells: pl.Series) -> dict[str, int]:
 
 def usual_unit(cells: pl.Series) -> str | None:
     """Return the commonest unit or currency of the numbers, such as "%" or "$", if any."""
-    if to_float(cells).null_count() == 0:
+    if not to_float(cells).has_nulls():
         return None
     units = _parse(cells).filter(pl.coalesce(".", ",").is_not_null())["unit"]
     return (units.mode().min() or None) if len(units) else None  # type: ignore[return-value]
@@ -122,7 +125,9 @@ def read_numbers(cells: pl.Series, field: Field) -> tuple[pl.Series, pl.Series]:
     if cells.dtype == pl.String and values.null_count() > cells.null_count():
         rest = (values.is_null() & cells.is_not_null()).arg_true()
         values = values.scatter(rest, by_distinct(cells[rest], lambda c: _formatted(c, field)))
-    unreadable = values.is_null() & cells.is_not_null()
+    unreadable = values.is_null()
+    if cells.has_nulls():
+        unreadable &= cells.is_not_null()
     if field.missing:  # a code may be written 99,999.00
         values = without_codes(values, field.missing)
     if not are_clean_floats(values):

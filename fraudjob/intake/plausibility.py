@@ -135,30 +135,31 @@ def _several_signs(cells: pl.Series, field: Field) -> str | None:
 
 
 def _thousands(cells: pl.Series, field: Field, settings: Settings) -> str | None:
-    """Doubt a decimal point that always has three digits after it, as in $98.470 beside $990."""
-    if field.decimal != "." or settings.source.decimal:
+    """Doubt a decimal mark that always has three digits after it, as in $98.470 beside $990."""
+    if not (mark := field.decimal) or settings.source.decimal:
         return None
-    marked = cells.filter(cells.str.contains(".", literal=True))
-    if len(marked) < 5 or not marked.str.contains(r"^\D*[1-9]\d{0,2}\.\d{3}\D*$").all():
+    marked = cells.filter(cells.str.contains(mark, literal=True))
+    if len(marked) < 5 or not marked.str.contains(rf"^\D*[1-9]\d{{0,2}}[{mark}]\d{{3}}\D*$").all():
         return None
     # What writes 990.000 as 990 would write 98.470 as 98.47.
     whole = cells.str.contains(r"^\D*[1-9]\d*\D*$").any() and marked.str.contains(r"0\D*$").any()
     money = infer.is_money(cells.name) and len(marked) >= 20 and field.unit not in _THOUSANDTHS
     if not (whole or money or "$" in (field.unit or "")):
         return None
+    called, other = ("point", ",") if mark == "." else ("comma", ".")
     return (
-        f"numbers like {shape(marked[0])} always have three digits after the point, so it may mark "
-        'thousands. Set decimal = "," under [source] if it does, or "." if not.'
+        f"numbers like {shape(marked[0])} always have three digits after the {called}, so it may "
+        f'mark thousands. Set decimal = "{other}" under [source] if it does, or "{mark}" if not.'
     )
 
 
-def _far_value(values: pl.Series, times: float, least: float) -> str | None:
-    """Doubt a common value that is many `times` as far from 0 as `least` and all other values."""
+def _far_value(values: pl.Series, factor: float, least: float) -> str | None:
+    """Doubt a common value that is `factor` times as far from 0 as `least` and all other values."""
     sizes = values.abs().drop_nulls()
     farthest = sizes.filter(sizes == sizes.max()) if len(sizes) else sizes
     if len(farthest) < max(3, len(sizes) / 100) or sizes.n_unique() <= 10:
         return None
-    if farthest[0] <= times * max(least, sizes.unique().sort()[-2]):
+    if farthest[0] <= factor * max(least, sizes.unique().sort()[-2]):
         return None
     end = "lowest" if -farthest[0] in values else "highest"
     return (
@@ -206,6 +207,9 @@ def _era(cells: pl.Series, times: pl.Series, field: Field, settings: Settings) -
     elif field.format in ("epoch_s", "epoch_ms") and first > now + 1 and not named & infer.FUTURE:
         way = 'If they are SAS\'s or Stata\'s, give it "sas_seconds" or "stata_ms" in formats '
         way += f'under [columns]; if not, "{field.format}".'
+    elif field.format == "epoch_s" and last + 31 <= now and not named & infer.PAST:
+        way = 'If they count from 2001, as Apple\'s do, give it "apple_seconds" in formats under '
+        way += '[columns]; if not, "epoch_s".'
     elif is_text and last > now and first < now - 70 and last - first < 100:
         way = 'If its years have two digits, give it "past" or "future" in formats under [columns].'
     elif is_text and as_days and not cells.str.contains(r"\d{4}").any():

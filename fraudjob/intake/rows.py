@@ -21,12 +21,13 @@ from fraudjob.intake.plausibility import assumptions, questions
 from fraudjob.intake.schema import always_read, find_name, is_legacy, known_names, respell
 from fraudjob.intake.sniff import is_number_format, sniff
 from fraudjob.intake.table import BATCH_ROWS, Chunk, Table
-from fraudjob.parallel import prefetch
+from fraudjob.parallel import local_map
 from fraudjob.settings import Settings
 from fraudjob.store.records.schema import Schema
 
 Role = Literal["events", "labels"]
-_FRAME = "The frame"  # what messages call one
+_FRAME = "The frame"  # stands for the file's name in messages
+_READ_AHEAD_FROM = 2**18  # bytes: from here, a thread reads the next chunk while one is typed
 _SPARK_PART = re.compile(r"(^|/)part-\d+[^/]*$")  # Spark writes one even for no rows
 
 
@@ -77,7 +78,8 @@ def read_rows(
     with refusing(name):
         known = known_names(schema, settings)
         table = open_table(path, settings.source, known, name=name, legacy=is_legacy(schema))
-        yield from _batches(table, name, settings, schema, role, ask)
+        large = path.stat().st_size > _READ_AHEAD_FROM
+        yield from _batches(table, name, settings, schema, role, ask=ask, read_ahead=large)
 
 
 def read_frame(frame: Any, settings: Settings, schema: Schema) -> Batch:
@@ -86,11 +88,18 @@ def read_frame(frame: Any, settings: Settings, schema: Schema) -> Batch:
 
     with refusing(_FRAME):
         table = open_frame(frame, known_names(schema, settings), legacy=is_legacy(schema))
-        return join_batches(_batches(table, _FRAME, settings, schema, "events", ask=False))
+        return join_batches(_batches(table, _FRAME, settings, schema, "events"))
 
 
 def _batches(
-    table: Table, name: str, settings: Settings, schema: Schema, role: Role, ask: bool
+    table: Table,
+    name: str,
+    settings: Settings,
+    schema: Schema,
+    role: Role,
+    *,
+    ask: bool = False,
+    read_ahead: bool = False,
 ) -> Iterator[Batch]:
     """Check the header, find the columns' types, check their reading, and yield typed rows."""
     table = with_joined_time(table, settings, schema)
@@ -115,10 +124,16 @@ def _batches(
     ]
     notes += [note(text, column) for column, text in assumptions(fields, schema, new, settings)]
     grown, count, legacy = schema | fields, 0, is_legacy(schema)
-    for chunk in _chunks(table, fields, settings):
+    for chunk in _chunks(table, fields, settings, read_ahead):
         grown = grown if count else with_spellings(grown, schema, chunk.cells)
         count += len(chunk.cells) + len(chunk.rejects)
-        rows, rejects, unreadable, infinite = convert(chunk, fields, settings, labels, legacy)
+        rows, rejects, unreadable, infinite = convert(
+            chunk,
+            fields,
+            settings,
+            labels=labels,
+            legacy=legacy,
+        )
         notes += map(note, chunk.notes)
         notes += [
             note("holds infinity, which is read as missing.", c, "infinite") for c in infinite
@@ -129,7 +144,7 @@ def _batches(
         raise FileRefused("it has a header and no rows. Export it again if it should have some.")
 
 
-def _chunks(table: Table, fields: Schema, settings: Settings) -> Iterator[Chunk]:
+def _chunks(table: Table, fields: Schema, settings: Settings, read_ahead: bool) -> Iterator[Chunk]:
     """Read the typed columns and those with a role, in chunks of at most BATCH_ROWS rows."""
     roles = settings.columns
     verbatim = {roles.id, roles.time, roles.label, roles.declined, roles.currency, *roles.keep}
@@ -137,8 +152,7 @@ def _chunks(table: Table, fields: Schema, settings: Settings) -> Iterator[Chunk]
     floats = {n for n, field in fields.items() if field.type == "number" and field.decimal != ","}
     wanted = [name for name in table.names if name in fields or name in verbatim]
     chunks = table.chunks(wanted, floats=floats - verbatim)
-    # Another thread reads the next chunk while this one is typed.
-    ahead = prefetch(lambda _: next(chunks, None), repeat(None))
+    ahead = local_map(lambda _: next(chunks, None), repeat(None), threads=int(read_ahead))
     while chunk := next(ahead):
         cells, rejects = chunk.cells, chunk.rejects
         while len(cells) > BATCH_ROWS:

@@ -34,6 +34,7 @@ def is_legacy(schema: Mapping[str, Field]) -> bool:
     return any(field.legacy for field in schema.values())
 
 
+@lru_cache(maxsize=2**14)
 def clean_name(header: str) -> str:
     """Return a header without stray spaces and control characters.
 
@@ -51,6 +52,7 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", clean_name(name)).casefold().replace(" ", "_")
 
 
+@lru_cache(maxsize=2**14)
 def words(name: str) -> frozenset[str]:
     """Split a column's name into lower-case words."""
     return frozenset(word_list(name))
@@ -64,7 +66,8 @@ def word_list(name: str) -> list[str]:
 
 def find_name(name: str, names: Iterable[str]) -> str | None:
     """Return the first of `names` with the same `name_key` as `name`, if any."""
-    return next((each for each in names if name_key(each) == name_key(name)), None)
+    key = name_key(name)
+    return next((each for each in names if name_key(each) == key), None)
 
 
 def always_read(settings: Settings) -> list[str]:
@@ -72,9 +75,8 @@ def always_read(settings: Settings) -> list[str]:
     columns = settings.columns
     derived = [name for each in settings.features.derived for name in each.columns]
     names = [columns.amount, columns.weight, *columns.entities, *columns.segments]
-    names.append(columns.incumbent)
-    names += read_for_tables_and_sql(settings)
-    return [name for name in [*names, *columns.protected, *derived] if name]
+    names += [columns.incumbent, *read_for_tables_and_sql(settings), *columns.protected, *derived]
+    return [name for name in names if name]
 
 
 def read_for_tables_and_sql(settings: Settings) -> list[str]:
@@ -96,8 +98,12 @@ def known_names(names: Iterable[str], settings: Settings) -> Spellings:
     """Return the spellings of `names` and of every column in the settings. `names` win."""
     columns = settings.columns
     named = [columns.id, columns.time, columns.label, settings.labels.reported, columns.declined]
-    named += [settings.labels.days_past_due]
-    named += [*always_read(settings), *(columns.features or ()), *columns.keep]
+    named += [
+        settings.labels.days_past_due,
+        *always_read(settings),
+        *(columns.features or ()),
+        *columns.keep,
+    ]
     named += [*columns.ignore, *columns.trust, *columns.types, *columns.formats]
     named += [*columns.missing, columns.currency, *(columns.time or "").split(JOINT)]
     return spellings([*names, *filter(None, named)])

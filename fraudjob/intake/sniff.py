@@ -13,7 +13,7 @@ from fraudjob.columns import ColumnType
 from fraudjob.errors import UsageError
 from fraudjob.intake import dates, numbers
 from fraudjob.intake.ambiguity import date_orders, decimal_marks
-from fraudjob.intake.cells import NO_DATE, NO_VALUE, without_codes
+from fraudjob.intake.cells import NO_DATE, NO_VALUE, evaluate, without_codes
 from fraudjob.intake.infer import infer_field, is_money, missing_codes, name_words
 from fraudjob.intake.table import Table
 from fraudjob.settings import Settings
@@ -22,6 +22,8 @@ from fraudjob.store.records.schema import Field, Schema
 SAMPLE = 10_000
 _FACTORS = {"cents": 0.01, "negated": -1.0}
 _YEARS_AHEAD = {"past": 0, "future": 90}
+_TEXT = pl.first().str.strip_chars()
+_WITHOUT_BLANKS = _TEXT.filter(~_TEXT.str.to_lowercase().is_in(NO_VALUE))
 
 
 def sniff(
@@ -37,8 +39,8 @@ def sniff(
     samples, given = _samples(table, to_sample), settings.columns
     fields: Schema = {}
     for name, kind in types.items():
-        if name in samples:
-            samples[name] = without_codes(samples[name], given.missing.get(name)).drop_nulls()
+        if name in samples and name in given.missing:
+            samples[name] = without_codes(samples[name], given.missing[name]).drop_nulls()
         if name in schema and schema[name].type == kind:
             field = schema[name]
         elif name in schema and kind:
@@ -47,7 +49,7 @@ def sniff(
             field = infer_field(samples[name], kind, settings.timezone)
         else:
             continue
-        fields[name] = _as_set(field.replace(scale=None), name, settings)
+        fields[name] = _with_settings(field, name, settings)
         if name in samples and field.type == "number":
             samples[name] = numbers.with_minus(samples[name], field.signs)
 
@@ -68,17 +70,19 @@ def sniff(
             fields[name] = _with_codes(cells, fields[name], name == given.amount, name in schema)
     for name, order in date_orders(table, sampled("date"), fields, settings).items():
         fields[name] = fields[name].replace(order=order)
-    new = [c for name, c in sampled("category").items() if name not in {*schema, *given.missing}]
+    settled = {*schema, *given.missing}
+    new = [cells for name, cells in sampled("category").items() if name not in settled]
     for name in _with_na_level(table, new):
         fields[name] = fields[name].replace(missing=[])
     return fields, samples
 
 
-def _as_set(field: Field, name: str, settings: Settings) -> Field:
+def _with_settings(field: Field, name: str, settings: Settings) -> Field:
     """Apply what `formats` and `missing` under [columns] say of a column's values."""
     format = settings.columns.formats.get(name, "")
     factors = [_FACTORS[word] for word in format.split() if word in _FACTORS]
     return field.replace(
+        scale=None,
         factor=math.prod(factors) if factors else field.factor,
         years_ahead=_YEARS_AHEAD.get(format, field.years_ahead),
         missing=settings.columns.missing.get(name, field.missing),
@@ -136,30 +140,29 @@ def _with_unit(cells: pl.Series, known: Field) -> Field:
     return field
 
 
-def _values(cells: pl.Series) -> pl.Series:
+def _filled_cells(cells: pl.Series) -> pl.Series:
     """Drop the blank cells, and trim the others."""
     cells = cells.drop_nulls()
     if cells.dtype != pl.String:
         return cells.drop_nans() if cells.dtype.is_float() else cells
-    if numbers.to_float(cells).is_finite().sum() == len(cells):
+    if not (values := numbers.to_float(cells)).has_nulls() and numbers.are_clean_floats(values):
         return cells
-    cells = cells.str.strip_chars()
-    return cells.filter(~cells.str.to_lowercase().is_in(NO_VALUE))
+    return evaluate(cells, _WITHOUT_BLANKS)
 
 
 def _samples(table: Table, names: list[str]) -> dict[str, pl.Series]:
     """Return the first SAMPLE values of each named column that has any."""
     found: dict[str, pl.Series] = {}
-    short = list(names)
+    short = list(names)  # the columns whose samples are not full yet
     # Sparse columns take the whole file, which is quicker to go through without the others.
     for small in (True, False):
-        found = {name: cells for name, cells in found.items() if name not in short}
+        found = {name: cells for name, cells in found.items() if len(cells) == SAMPLE}
         rows = 0
         for chunk in table.chunks(short, small=small) if short else ():
             if small and rows > 2 * SAMPLE:
                 break
             for name in short:
-                if len(cells := _values(chunk.cells[name])):
+                if len(cells := _filled_cells(chunk.cells[name])):
                     cells = pl.concat([found[name], cells]) if name in found else cells
                     found[name] = cells.head(SAMPLE)
             rows += len(chunk.cells)

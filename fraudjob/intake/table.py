@@ -42,7 +42,7 @@ class Chunk:
     """Consecutive rows of untyped cells, with the malformed lines among them."""
 
     cells: pl.DataFrame  # LINE, then the columns asked for
-    rejects: pl.DataFrame = field(default_factory=rejects_of)
+    rejects: pl.DataFrame = field(default_factory=_REJECTS.to_frame)
     notes: list[str] = field(default_factory=list)
     cut_short: bool = False  # it ends with the file's last line, which is incomplete
 
@@ -72,7 +72,8 @@ class Table:
         def reader(columns: list[str], floats: Collection[str], small: bool) -> Iterator[Chunk]:
             new = {name: added[name] for name in columns if name in added}
             parts = {name for each in new.values() for name in each.meta.root_names()}
-            own = [name for name in self.names if name in parts or name in columns]
+            needed = parts.union(columns)
+            own = [name for name in self.names if name in needed]
             for chunk in self.reader(own, set(floats) - parts, small):
                 yield replace(chunk, cells=chunk.cells.with_columns(**new).select(LINE, *columns))
 

@@ -13,21 +13,16 @@ def first_cause(error: ValidationError) -> str:
     return error.errors()[0]["msg"].removeprefix("Value error, ")
 
 
-def refuse_unknown(given: Any, section: "type[Section]") -> Any:
-    """Return `given`, or raise if it has a key that the section lacks."""
-    for key in given if isinstance(given, dict) else ():
-        if key not in section.model_fields:
-            raise ValueError(f'unknown key "{key}".{_nearest(key, section)}')
-    return given
-
-
 class Section(Record):
     model_config = ConfigDict(extra="forbid")
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        return refuse_unknown(given, cls)
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f'unknown key "{key}".{_nearest(key, cls)}')
+        return given
 
 
 def _nearest(key: str, section: type[Section]) -> str:

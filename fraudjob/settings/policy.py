@@ -4,12 +4,20 @@ import re
 from datetime import date, datetime
 from typing import Annotated, Literal, Self, cast
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 
 from fraudjob.columns import ATTACK_RULE, CAP
 from fraudjob.kinds import KINDS, Action
 from fraudjob.settings.base import Section
-from fraudjob.settings.values import Location, Share, allowed_sql
+from fraudjob.settings.values import NonEmpty, Share, allowed_sql
 from fraudjob.sql import parse_sql
 
 CutoffRule = Literal[
@@ -37,7 +45,7 @@ class Decision(Section):
     rule: CutoffRule = "ks"
     budget: Annotated[int, Field(ge=1)] = 100
     approval: Share = 0.8
-    review_cost: Annotated[float, Field(gt=0)] = 10.0
+    review_cost: PositiveFloat = 10.0
     precision: Share = 0.5
     fpr: Share = 0.01
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
@@ -47,7 +55,7 @@ class Decision(Section):
     margin: Annotated[float | str, BeforeValidator(_margin)] | None = None
     loss_given_default: Share = 1.0
     lifetime_factor: Annotated[float, Field(ge=1, le=LARGEST_LIFETIME_FACTOR)] = 1.0
-    refer_points: Annotated[float, Field(ge=0)] = 0.0
+    refer_points: NonNegativeFloat = 0.0
 
     @property
     def margin_columns(self) -> list[str]:
@@ -115,7 +123,7 @@ class Rule(Section):
 
     name: Annotated[str, Field(pattern=r"^\w[^\x00-\x1f]{0,79}$")]
     when: Annotated[str, AfterValidator(allowed_sql)] | None = None
-    list: Location | None = None
+    list: NonEmpty | None = None
     column: str | None = None  # of the list, where several could be meant
     action: Annotated[Action, BeforeValidator(_action)]
     until: date | None = None

@@ -5,25 +5,20 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self, overload
 from zoneinfo import ZoneInfo
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    NonNegativeFloat,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from fraudjob.columns import ColumnType
 from fraudjob.kinds import KINDS, JobKind, KindName
-from fraudjob.settings.base import Section, refuse_unknown
+from fraudjob.settings.base import Section
 from fraudjob.settings.labels import Labels
 from fraudjob.settings.notify import Email, Notify
 from fraudjob.settings.policy import Decision, Points, Rule
-from fraudjob.settings.source import Place, Scores, Source, Text, check_query
+from fraudjob.settings.source import Location, Scores, Source, SqlText, check_query
 from fraudjob.settings.values import (
     Duration,
     Imbalance,
-    Location,
     Names,
+    NonEmpty,
     Share,
     Statuses,
     allowed_sql,
@@ -52,7 +47,7 @@ class Columns(Section):
     formats: dict[str, str] = {}
     missing: dict[str, Statuses] = {}
     currency: str | None = None
-    rates: dict[str, Annotated[float, Field(gt=0)]] = {}
+    rates: dict[str, PositiveFloat] = {}
     blank_is_negative: bool = False
     event_log: bool = False
 
@@ -87,7 +82,7 @@ class FileOptions(Source):
 class Derived(Section):
     kind: Literal["difference", "ratio", "remainder", "equal_count"]
     columns: Annotated[Names, Field(min_length=1)]
-    divisor: Annotated[float, Field(gt=0)] = 1.0
+    divisor: PositiveFloat = 1.0
 
     @model_validator(mode="after")
     def _enough_columns(self) -> Self:
@@ -107,10 +102,10 @@ class Table(Section):
     """A related table. Without a name of its own, it is called after its source."""
 
     name: Annotated[str, Field(pattern=r"^\w+$")] = ""
-    source: Place
-    query: Text | None = None
-    cursor: Text | None = None
-    on: Location
+    source: Location
+    query: SqlText | None = None
+    cursor: SqlText | None = None
+    on: NonEmpty
     key: str | None = None
     time: str | None = None
     id: str | None = None
@@ -158,11 +153,11 @@ class Boosting(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
+    def _without_aliases(cls, given: Any) -> Any:
         aliases = {"eta": "learning_rate", "lambda": "reg_lambda", "alpha": "reg_alpha"}
         if isinstance(given, dict):
             given = {aliases.get(key, key): value for key, value in given.items()}
-        return refuse_unknown(given, cls)
+        return given
 
 
 class Training(Section):
@@ -176,14 +171,14 @@ class Training(Section):
     max_rows: Annotated[int, Field(ge=1000)] = 250_000
     imbalance: Imbalance = "none"
     imbalance_ratio: Share = 0.5
-    outliers: Annotated[float, Field(gt=0)] | None = None
+    outliers: PositiveFloat | None = None
     monotone: dict[str, Literal[-1, 0, 1]] = {}
     xgboost: Boosting = Boosting()
 
 
 class Profiling(Section):
     deep: bool = True
-    iqr_k: Annotated[float, Field(gt=0)] = 1.5
+    iqr_k: PositiveFloat = 1.5
     projection: Literal["pca", "tsne"] = "pca"
 
 

@@ -13,8 +13,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from fraudjob.settings.base import Section
 from fraudjob.settings.values import (
     Duration,
-    Location,
     Names,
+    NonEmpty,
     Share,
     as_list,
     known_encoding,
@@ -24,7 +24,7 @@ from fraudjob.settings.values import (
 VerdictMeaning = Literal["fraud", "genuine", "unsure"]
 PASSWORD_VARIABLE = r"\$\{(\w+)\}"
 _DATABASES = ("postgresql", "postgres", "sqlite", "mysql", "mariadb", "mssql", "oracle")
-Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
+SqlText = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 
 
 @cache
@@ -50,7 +50,7 @@ def _without_password(location: str) -> str:
     return location
 
 
-Place = Annotated[Location, AfterValidator(_without_password)]
+Location = Annotated[NonEmpty, AfterValidator(_without_password)]
 
 
 def check_query(location: str | None, query: str | None, cursor: str | None, key: str) -> None:
@@ -75,13 +75,13 @@ def with_cursor(ignore: list[str], cursor: str | None, used: Iterable[str | None
 
 
 class Source(Section):
-    events: Place = "inbox"
-    query: Text | None = None
-    cursor: Text | None = None
-    labels: Place | None = None
-    labels_query: Text | None = None
-    labels_cursor: Text | None = None
-    verdicts: Place | None = None
+    events: Location = "inbox"
+    query: SqlText | None = None
+    cursor: SqlText | None = None
+    labels: Location | None = None
+    labels_query: SqlText | None = None
+    labels_cursor: SqlText | None = None
+    verdicts: Location | None = None
     verdict_words: dict[str, VerdictMeaning] = {}
     recheck: Duration | None = None
     settle: Duration = timedelta(seconds=2)
@@ -119,6 +119,6 @@ class Scores(Section):
     format: Literal["csv", "parquet"] = "csv"
     reasons: Literal["flagged", "all", "none"] = "flagged"
     wording: dict[str, str] = {}
-    publish: Place | None = None
+    publish: Location | None = None
     table: Annotated[str, Field(pattern=r"^([^.\x00]+\.)?[^.\x00]+$")] = "fraudjob_scores"
     group: Annotated[str, AfterValidator(known_group)] | None = None

@@ -7,12 +7,7 @@ from datetime import timedelta
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    PlainSerializer,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
 from fraudjob.sql import check_syntax, parse_sql
 
@@ -112,7 +107,7 @@ Names = Annotated[list[str], BeforeValidator(as_list)]
 Statuses = Annotated[list[Annotated[str, BeforeValidator(status_text)]], BeforeValidator(as_list)]
 Address = Annotated[str, Field(pattern=r"^[^\r\n]*\S@\S[^\r\n]*$"), AfterValidator(_one_address)]
 Addresses = Annotated[list[Address], BeforeValidator(_split_addresses)]
-Location = Annotated[str, Field(min_length=1)]
+NonEmpty = Annotated[str, Field(min_length=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
 Imbalance = Literal[
     "none",

@@ -47,11 +47,7 @@ def test_a_card_export_needs_no_option(init, tmp_path):
     found = columns.id, columns.time, columns.label, columns.amount, columns.entities
     assert found == ("transactionId", "created_at", "isFraud", "amount", ["customer_id"])
     assert (columns.types, columns.ignore) == ({"mcc": "category"}, ['lost "sum"'])
-    assert (settings.kind, settings.delay, settings.labels.positive) == (
-        "cards",
-        timedelta(),
-        ["1"],
-    )
+    assert (settings.kind, settings.labels.positive) == ("cards", ["1"])
     assert "gives the label away" in (tmp_path / "my job/fraudjob.toml").read_text()
     assert said.endswith(f"fraudjob run --job '{tmp_path / 'my job'}'")
     copy = tmp_path / "my job/inbox/export-0.csv"
@@ -116,6 +112,7 @@ def test_one_files_dates_settle_the_order_for_all(init):
         (lambda frame: frame, {"label": "amount"}, "no label"),
         (lambda frame: frame, {"time": "created"}, 'Did you mean "created_at"'),
         (lambda frame: frame, {"id": "mcc", "amount": "mcc"}, "two roles"),
+        (lambda frame: frame, {"days_past_due": "late"}, "--days-past-due: there is no"),
         (lambda frame: frame, {"label_delay": "soon"}, "--label-delay"),
     ],
 )
@@ -150,6 +147,14 @@ def test_a_chargeback_date_in_the_rows_gives_the_delay(init):
     raised = pl.when(isFraud=1).then(pl.col("created_at") + timedelta(days=5))
     settings, _ = init(cards().with_columns(cbk_dt=raised))
     assert (settings.labels.reported, settings.delay) == ("cbk_dt", timedelta(days=5))
+
+
+@pytest.mark.parametrize(
+    ("frame", "days"), [(cards(), 7), (cards().drop("customer_id"), 0), (cards()[:1000], 0)]
+)
+def test_complete_labels_get_a_delay_if_entities_can_have_known_frauds(init, frame, days):
+    settings, said = init(frame)
+    assert settings.delay == timedelta(days) and ("assumed, since" in said) == bool(days)
 
 
 def test_a_file_that_came_to_be_scored_is_no_evidence_of_a_delay(init):

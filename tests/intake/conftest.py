@@ -1,9 +1,6 @@
-from dataclasses import replace
-
-import polars as pl
 import pytest
 
-from fraudjob.intake import add_unreadable, read_rows
+from fraudjob.intake import join_batches, read_rows
 from fraudjob.settings import Settings
 
 
@@ -19,17 +16,7 @@ def read(tmp_path):
             path = content
         given = {"columns": columns, "source": source or {}, "labels": {"delay": "0d"}}
         settings = Settings.model_validate(given | (top or {}))
-        batches = list(read_rows(path, "day.csv", settings, schema or {}, role=role))
-        unreadable = {}
-        for batch in batches:
-            add_unreadable(unreadable, batch)
-        return replace(
-            batches[-1],
-            rows=pl.concat(batch.rows for batch in batches),
-            rejects=pl.concat(batch.rejects for batch in batches),
-            unreadable=unreadable,
-            notes=[note for batch in batches for note in batch.notes],
-        )
+        return join_batches(read_rows(path, "day.csv", settings, schema or {}, role=role))
 
     return read
 

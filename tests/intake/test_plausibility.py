@@ -21,6 +21,7 @@ def one(name, cells):
         ("date", range(23801, 23831), {}, "formats", {"formats": {"date": "sas_days"}}, MARCH),
         ("date", range(20148, 20178), {}, "formats", {"formats": {"date": "epoch_days"}}, MARCH),
         ("date", [250301], {}, "formats", {"formats": {"date": "%y%m%d"}}, MARCH),
+        ("date", [762480000], {}, "formats", {"formats": {"date": "apple_seconds"}}, MARCH),
         ("date", [2056406400], {}, "formats", {"formats": {"date": "sas_seconds"}}, MARCH),
         (
             "x",
@@ -64,6 +65,13 @@ def test_a_question_and_its_answer(read, name, cells, roles, setting, answer, fi
         read(one(name, cells), **roles)
     assert setting in refusal.value.settings
     assert read(one(name, cells), **roles, **answer).rows[name][0] == first
+
+
+def test_another_column_does_not_make_thousands_of_money_into_decimals(read):
+    content = "codes,amount\n" + "".join(f'"1,{i % 9}","7,{160 + i}"\n' for i in range(30))
+    with pytest.raises(FileRefused, match=r'"amount".*three digits after the comma'):
+        read(content)
+    assert read(content, source={"decimal": "."}).rows["amount"][0] == 7160
 
 
 def test_a_time_of_day_alone_is_no_time(read):

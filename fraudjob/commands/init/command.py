@@ -73,9 +73,9 @@ def init_job(
     if pulled and given.events != pulled:
         raise UsageError("Beside a database, give only label lists and related tables.")
     draft = Draft(
-        source.model_dump(exclude_unset=True, exclude={"columns"}), said=list(given.refused)
+        source.model_dump(exclude_unset=True, exclude={"columns"}), messages=list(given.refused)
     )
-    draft.given = source.columns if isinstance(source, FileOptions) else draft.given
+    draft.overrides = source.columns if isinstance(source, FileOptions) else draft.overrides
     draft.top["name"] = " ".join(job_dir.resolve().name.split()) or "fraudjob"
     rows, schema = first_look(given.events, draft.settings())
     assign_roles(draft, given, rows, options)
@@ -90,7 +90,7 @@ def init_job(
     if draft.columns["time"]:
         propose_wait(draft, history, delay, may_add_horizon=not options.horizon, confirm=confirm)
     if history.kind.by_vintage:
-        draft.said.append(history.definition(draft.settings()))
+        draft.messages.append(history.definition(draft.settings()))
     mature = history.mature(draft.settings())
     reasons = ignore_leaks(draft, contents, history, mature)
     propose_cutoff(draft, history, contents.sample, contents.schema, mature)
@@ -101,7 +101,7 @@ def init_job(
         *overview.encoding_lines(given, contents, draft),
         f"Taken as {draft.top['kind']} (--kind).",
         *overview.role_lines(draft),
-        *draft.said,
+        *draft.messages,
         *contents.notes[:10],
     ]
     draft.source |= download.source if download else {}
@@ -133,7 +133,7 @@ def _keep_horizon(draft: Draft, horizon: timedelta) -> None:
     if not draft.columns["time"]:
         raise Question("--horizon counts from each row's time. Name it with --time.", "time")
     draft.labels["horizon"] = horizon
-    draft.said.append(f"Horizon: {format_duration(horizon)}, as given.")
+    draft.messages.append(f"Horizon: {format_duration(horizon)}, as given.")
 
 
 def _read_history(
@@ -144,7 +144,9 @@ def _read_history(
         _date_labels(draft, named_column(options.reported, given.header, "reported"))
     contents = one_row_per_payment(draft, read_all(given.events, draft.settings(), schema))
     if not options.id and ids_clash(contents.outline):
-        draft.said.append(f'"{draft.columns.pop("id")}" is no id: other rows use its values again.')
+        draft.messages.append(
+            f'"{draft.columns.pop("id")}" is no id: other rows use its values again.'
+        )
     listed = read_lists(draft, given.lists, options)
     outline = one_row_per_id(contents.outline, draft)
     meant = propose_meanings(draft, contents.outline, outline, listed, options)
@@ -170,7 +172,7 @@ def _read_history(
 def _date_labels(draft: Draft, column: str | None) -> None:
     if column:
         draft.labels["reported"] = column
-        draft.said.append(f'Status date: "{column}" (--reported).')
+        draft.messages.append(f'Status date: "{column}" (--reported).')
 
 
 def _kind(given: Files, outcomes: Sequence[str], contents: Contents) -> KindName:

@@ -35,24 +35,25 @@ def propose_cutoff(
     settings, bad = draft.settings(), int(mature[LABEL].sum())
     if not settings.traits.rated or not 0 < bad < len(mature):
         return
-    rate, factor = bad / len(mature), lifetime_factor(history, settings.labels.horizon)
+    rate, factor = bad / len(mature), _lifetime_factor(history, settings.labels.horizon)
     decision = Decision(loss_given_default=_LOSS_GIVEN_DEFAULT, lifetime_factor=factor)
     margin, usual, why = _margin(
         sample.drop(draft.columns.get("ignore", ())), schema, decision, rate
     )
-    draft.decision = decision.model_dump(exclude_defaults=True) | {
-        "rule": "profit",
-        "margin": margin,
-    }
-    draft.said += [
-        "Cut-off: decline a loan that is expected to lose money, which at the usual margin is from "
-        f"a score of {percent(break_even(decision, usual, rate))}; the bad rate is {percent(rate)}."
-        " Put your own figures under [decision]:",
-        f"  margin: assumed that a good loan earns about {percent(usual)} of its amount, {why}.",
+    draft.decision = decision.model_dump(exclude_defaults=True)
+    draft.decision |= {"rule": "profit", "margin": margin}
+    if isinstance(margin, str):
+        score = "Training finds that score from the margins of the loans near it"
+    else:
+        score = f"That is from a score of about {percent(break_even(decision, margin, rate))}"
+    draft.messages += [
+        f"Cut-off: decline a loan that is expected to lose money. {score}; the bad rate is "
+        f"{percent(rate)}. Put your own figures under [decision]:",
+        f"  margin: assumed that the median good loan earns {percent(usual)} of its amount, {why}.",
         f"  loss_given_default: assumed that a bad loan loses {percent(_LOSS_GIVEN_DEFAULT)}.",
     ]
     if settings.labels.horizon:
-        draft.said.append(
+        draft.messages.append(
             f"  lifetime_factor: {factor:g} loans go bad in all for each one within the horizon, "
             "as far as this book's oldest loans show."
         )
@@ -76,7 +77,7 @@ def _margin(
     return flat, flat, why
 
 
-def lifetime_factor(history: History, horizon: timedelta | None) -> float:
+def _lifetime_factor(history: History, horizon: timedelta | None) -> float:
     """Return how many loans go bad in all, for each one that does so within the horizon.
 
     This is the chain ladder: each month's growth in defaults is taken from the loans that are old

@@ -21,15 +21,15 @@ class Draft:
     decision: dict[str, Any] = field(default_factory=dict)
     top: dict[str, Any] = field(default_factory=dict)
     tables: list[dict[str, Any]] = field(default_factory=list)
-    said: list[str] = field(default_factory=list)
+    messages: list[str] = field(default_factory=list)
     export_date: str | None = None  # the column that says when a book of loans was exported
-    given: Columns = field(default_factory=Columns)  # by options, which overrule the proposals
+    overrides: Columns = field(default_factory=Columns)  # from the options
 
     def settings(self) -> Settings:
         """Return the draft as checked settings."""
         labels = {"delay": "0d" if self.columns.get("time") else None} | self.labels
-        columns = self.columns | self.given.model_dump(exclude_defaults=True)
-        columns["types"] = self.columns.get("types", {}) | self.given.types
+        columns = self.columns | self.overrides.model_dump(exclude_defaults=True)
+        columns["types"] = self.columns.get("types", {}) | self.overrides.types
         try:
             return Settings(
                 **self.top,

@@ -25,13 +25,15 @@ def propose_forms(draft: Draft, given: Files, rows: pl.DataFrame, positive: Sequ
     columns = draft.columns
     label, amount = columns["label"], columns["amount"]
     numeric = amount in rows.columns and rows[amount].dtype.is_float()
-    if numeric and amount not in draft.given.formats and mostly_negative(rows[amount]):
-        draft.given = draft.given.replace(formats=draft.given.formats | {amount: "negated"})
-        draft.said.append(f'Purchases are negative in "{amount}", so its sign is reversed.')
+    if numeric and amount not in draft.overrides.formats and mostly_negative(rows[amount]):
+        draft.overrides = draft.overrides.replace(
+            formats=draft.overrides.formats | {amount: "negated"}
+        )
+        draft.messages.append(f'Purchases are negative in "{amount}", so its sign is reversed.')
     if label in rows.columns and not given.lists:
         if is_set_or_blank(rows[label]):
             columns["blank_is_negative"] = True
-            draft.said.append(f'"{label}" is set or blank, so a blank counts as "0".')
+            draft.messages.append(f'"{label}" is set or blank, so a blank counts as "0".')
         elif columns["time"]:
             _propose_event_log(draft, rows, statuses(rows[label]), positive)
     first_look(given.events, draft.settings(), batches=1)
@@ -56,7 +58,7 @@ def _propose_event_log(
             entities = [name for name in draft.columns["entities"] if name != key]
             draft.columns |= {"id": key, "event_log": True, "entities": entities}
             draft.labels |= {"positive": bad, "reported": draft.columns["time"]}
-            draft.said.append(
+            draft.messages.append(
                 f'The rows are a log of events. Each "{key}" is one payment, dated by its first '
                 f'event: positive if any is {quoted(bad)}, and otherwise "0".'
             )
@@ -83,14 +85,16 @@ def keep_notation(draft: Draft, schema: intake.Schema) -> None:
     """Say how times and numbers were read, and set what a later file alone might not show."""
     time = draft.columns["time"]
     if (clock := schema.get(time or "")) and clock.format in ELAPSED:
-        draft.given = draft.given.replace(formats=draft.given.formats | {time: clock.format})
-        draft.said.append(
+        draft.overrides = draft.overrides.replace(
+            formats=draft.overrides.formats | {time: clock.format}
+        )
+        draft.messages.append(
             f"The time is read as {clock.format} from some start (--format); "
             "it can be seconds, minutes, hours or days."
         )
     orders = {each.order for each in schema.values()} - {None, "ymd"}
     if len(orders) == 1:
         draft.source["date_order"] = order = orders.pop()
-        draft.said.append(f"Dates have the {'day' if order == 'dmy' else 'month'} first.")
+        draft.messages.append(f"Dates have the {'day' if order == 'dmy' else 'month'} first.")
     if any(each.decimal == "," for each in schema.values()):
-        draft.said.append("Numbers have a decimal comma.")
+        draft.messages.append("Numbers have a decimal comma.")

@@ -1,4 +1,4 @@
-"""The files given to `init`: a first look, a reading under the proposed roles, and their copies."""
+"""Sort the files given to `init`, read them under the proposed roles, and copy them in."""
 
 import filecmp
 import shutil
@@ -15,7 +15,6 @@ import polars as pl
 from fraudjob import intake
 from fraudjob.columns import ID, LINE, ORDER, REPORTED, ROW, STATUS, TIME
 from fraudjob.connectors import sources
-from fraudjob.connectors.sources import is_taken
 from fraudjob.disk import replacing
 from fraudjob.errors import FileRefused, Question, UsageError, did_you_mean
 from fraudjob.intake.formats.detect import open_table, refusing
@@ -25,12 +24,14 @@ from fraudjob.privacy import mask
 from fraudjob.settings import Settings, Source
 
 _SAMPLE_CELLS = 6_000_000
-CONTENT = "__content"
+CONTENT = "__content"  # a hash of the row's time, or of a few of its cells
 FOLLOWED = "__followed"  # the row's file has the label column, so did not come only to be scored
 
 
 @dataclass(frozen=True)
 class Files:
+    """The given files, sorted into events and label lists."""
+
     events: list[Path]  # the widest first
     lists: list[Path]  # much narrower: they can only bring labels
     header: list[str]
@@ -40,6 +41,8 @@ class Files:
 
 @dataclass(frozen=True)
 class Contents:
+    """What `init` keeps of the event files after reading them all."""
+
     outline: pl.DataFrame  # every row's roles, with ID hashed, and ROW, ORDER, CONTENT, FOLLOWED
     sample: pl.DataFrame  # evenly spread over the files, with ID hashed, and ROW
     schema: intake.Schema
@@ -142,7 +145,8 @@ def copy_into(folder: Path, paths: Sequence[Path]) -> None:
             continue
         within = folder / partitioned_name(path).parent
         within.mkdir(parents=True, exist_ok=True)
-        for target in _names(within, path.name if is_taken(path.name) else f"data-{path.stem}_"):
+        name = path.name if sources.is_taken(path.name) else f"data-{path.stem}_"
+        for target in _names(within, name):
             if not target.exists():
                 with replacing(target) as partial:
                     shutil.copyfile(path, partial)
@@ -168,4 +172,5 @@ def named_column(name: str, header: Sequence[str], option: str) -> str | None:
     if name.lower() in ("", "none"):
         return None
     hint = did_you_mean(name, header, cutoff=0)
-    raise Question(mask(f'--{option}: there is no column "{name}".{hint}'), option)
+    flag = option.replace("_", "-")
+    raise Question(mask(f'--{flag}: there is no column "{name}".{hint}'), option)

@@ -21,19 +21,20 @@ from fraudjob.intake.trade_words import GROUPS, trade_words
 from fraudjob.labels.lateness import WORDS
 from fraudjob.labels.meanings import Meaning, meanings, meanings_by_lateness
 from fraudjob.levels import quote_values
-from fraudjob.settings import Labels
+from fraudjob.settings import Labels, status_text
+from fraudjob.times import STAMP
 from fraudjob.wording import quoted
 
 _MOST_VALUES = 50
 
 
-def label_meanings(
+def _meanings(
     column: str,
     counts: Mapping[str, int],
     positive: Sequence[str],
+    lateness: Labels,
     *,
-    whole: bool = True,
-    lateness: Labels | None = None,
+    whole: bool,
 ) -> dict[str, Meaning]:
     """Return what each label value means. `whole` says that the counts are of all rows."""
     values = sorted(counts, key=lambda status: (-counts[status], status))
@@ -56,9 +57,8 @@ def label_meanings(
             if likely != "unknown" and not (positive and status in ("true", "yes")):
                 found[status] = likely
 
-    if lateness:
-        by_days = meanings_by_lateness(values, lateness)
-        found |= {status: by_days[status] for status in by_days if status not in given.positive}
+    by_days = meanings_by_lateness(values, lateness)
+    found |= {status: by_days[status] for status in by_days if status not in given.positive}
 
     def share(meaning: Meaning) -> float:
         return sum(counts[each] for each in values if found[each] == meaning) / sum(counts.values())
@@ -68,7 +68,7 @@ def label_meanings(
         raise Question(f"{held}, and no {quoted(given.positive)}. Correct --positive.", "positive")
     mostly_positive = whole and share("positive") > 2 * (share("negative") + share("open"))
     doubtful = share("unknown") > 0.05 or mostly_positive
-    none_bad = not share("positive") and not (lateness and lateness.days_past_due)
+    none_bad = not share("positive") and not lateness.days_past_due
     if not positive and (doubtful or none_bad):
         raise Question(
             f"{held}. Name each value that means fraud or default with --positive.", "positive"
@@ -105,13 +105,15 @@ def read_lists(draft: Draft, paths: Sequence[Path], options: InitOptions) -> pl.
     draft.labels |= {"reported": reported} if reported else {}
     draft.source["labels"] = "labels"
     dated = f', dated by "{reported}" (--reported)' if reported else ""
-    draft.said.append(f"Label lists: {quoted(path.name for path in paths)}, matched by id{dated}.")
+    draft.messages.append(
+        f"Label lists: {quoted(path.name for path in paths)}, matched by id{dated}."
+    )
     parts = [
         batch.rows.with_columns(pl.lit(STATUS not in batch.rows.columns).alias(LISTED))
         for path in paths
         for batch in intake.read_rows(path, path.name, draft.settings(), {}, role="labels")
     ]
-    blank = pl.DataFrame(schema={STATUS: pl.String, REPORTED: pl.Datetime("us")})
+    blank = pl.DataFrame(schema={STATUS: pl.String, REPORTED: STAMP})
     listed = pl.concat([*parts, blank], how="diagonal").sort(REPORTED, maintain_order=True)
     return listed.select(pl.col(ID).hash(), STATUS, REPORTED, LISTED).unique(ID, keep="last")
 
@@ -131,29 +133,20 @@ def propose_meanings(
 
     `outline` has each id once, and `versions` as often as it came.
     """
-    meant: dict[str, Meaning] = {}
-    if label := draft.columns["label"]:
-        counts = Counter(dict.fromkeys(versions.select(WORDS.unique()).to_series().drop_nulls(), 0))
-        for frame in [outline] if listed is None else [outline, listed]:
-            counts.update(
-                dict(frame.select(WORDS).to_series().drop_nulls().value_counts().iter_rows())
-            )
-        propose_bad_days(draft, counts, options)
-        lateness = draft.settings().labels
-        meant = label_meanings(
-            label, counts, options.positive, whole=listed is None, lateness=lateness
-        )
-        # Written down, these would no longer follow bad_days.
-        by_days = (
-            meanings_by_lateness(meant, lateness).keys()
-            - Labels(positive=list(options.positive)).positive
-        )
-        for meaning in get_args(Meaning) if label != lateness.days_past_due else ():
-            if values := [status for status in meant if meant[status] == meaning]:
-                rows = sum(counts[status] for status in values)
-                draft.said.append(f'Label "{label}", {meaning}: {quoted(values)} ({rows:,} rows).')
-                if meaning != "unknown" and (
-                    own := [each for each in values if each not in by_days]
-                ):
-                    draft.labels[meaning] = own
+    if not (label := draft.columns["label"]):
+        return {}
+    counts = Counter(dict.fromkeys(versions.select(WORDS.unique()).to_series().drop_nulls(), 0))
+    for frame in [outline] if listed is None else [outline, listed]:
+        counts.update(dict(frame.select(WORDS).to_series().drop_nulls().value_counts().iter_rows()))
+    propose_bad_days(draft, counts, options)
+    lateness = draft.settings().labels
+    meant = _meanings(label, counts, options.positive, lateness, whole=listed is None)
+    # Statuses that name their days are not listed in the settings, so that they follow bad_days.
+    by_days = meanings_by_lateness(meant, lateness).keys() - map(status_text, options.positive)
+    for meaning in get_args(Meaning) if label != lateness.days_past_due else ():
+        if values := [status for status in meant if meant[status] == meaning]:
+            rows = sum(counts[status] for status in values)
+            draft.messages.append(f'Label "{label}", {meaning}: {quoted(values)} ({rows:,} rows).')
+            if meaning != "unknown" and (own := [each for each in values if each not in by_days]):
+                draft.labels[meaning] = own
     return meant

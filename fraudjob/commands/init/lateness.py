@@ -54,7 +54,7 @@ def propose_days_past_due(draft: Draft, column: str, rows: pl.DataFrame, *, name
     if named or (live and draft.columns["time"]):
         draft.top["kind"], draft.columns["label"] = "loans", label or column
         draft.labels["days_past_due"] = column
-        draft.said.append(f'Days past due: "{column}" (--days-past-due).')
+        draft.messages.append(f'Days past due: "{column}" (--days-past-due).')
 
 
 def propose_bad_days(draft: Draft, values: Iterable[str], options: InitOptions) -> None:

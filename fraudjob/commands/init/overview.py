@@ -37,15 +37,14 @@ def at_a_glance(found: Span, training: Span, history: History, files: int) -> li
     followed = len(history.rows)
     of_rows = "the rows" if followed == found.rows else f"the {followed:,} rows with a label column"
     scarce = min(training.positives, training.rows - training.positives) < LEAST_ROWS
+    too_few = f" That is too few: a model needs {LEAST_ROWS} rows of each class." if scarce else ""
     return [
         f"{plural(found.rows, 'row')} in {plural(files, 'file')}{dates(found)}.",
         f"Positives: {found.positives:,}, {percent(found.positives / max(followed, 1))} of "
         f"{of_rows}.",
         f"To train and test on: {plural(training.rows, 'row')} "
         f"({percent(training.rows / max(found.rows, 1))}) with "
-        f"{plural(training.positives, 'positive')}{dates(training)}."
-        + f" That is too few: a model needs {LEAST_ROWS} rows of each class."
-        * scarce,
+        f"{plural(training.positives, 'positive')}{dates(training)}.{too_few}",
     ]
 
 

@@ -39,7 +39,7 @@ class Link(NamedTuple):
     many: bool
 
 
-class Found(NamedTuple):
+class FoundTable(NamedTuple):
     """A related table: files with the same header."""
 
     files: Files
@@ -49,7 +49,7 @@ class Found(NamedTuple):
 
 def split_tables(
     paths: Sequence[Path], source: Source, label: str | None
-) -> tuple[Files, list[Found]]:
+) -> tuple[Files, list[FoundTable]]:
     """Return the events with their label lists, and the related tables among the other files."""
     given = sort_files(paths, source)
     if not given.lists:
@@ -66,7 +66,7 @@ def split_tables(
     if main != 0:
         link = _link(groups[main], groups[0], source)
         is_list = link and not link.many and not looks[main][link.on].is_duplicated().any()
-        if not link or (is_list and not (main in labelled and _has_amount(looks[main]))):
+        if not link or (is_list and not (main in labelled and guess.guess_amount(looks[main]))):
             main = 0
     tables, lists = [], []
     for at, files in enumerate(groups):
@@ -74,7 +74,7 @@ def split_tables(
             continue
         link = _link(groups[main], files, source)
         if link and not _lists_labels(files, link, looks[main], main in labelled, at in labelled):
-            tables.append(Found(files, link, looks[at]))
+            tables.append(FoundTable(files, link, looks[at]))
         else:
             lists += files.events
     return replace(groups[main], lists=lists, refused=given.refused), tables
@@ -85,10 +85,6 @@ def _has_label(rows: pl.DataFrame, label: str | None) -> bool:
         return bool(intake.find_name(label, rows.columns) if label else guess.guess_label(rows))
     except UsageError:  # several columns could be the label
         return True
-
-
-def _has_amount(rows: pl.DataFrame) -> bool:
-    return guess.guess_amount(rows) is not None
 
 
 def _lists_labels(
@@ -144,7 +140,7 @@ def _link(events: Files, other: Files, source: Source) -> Link | None:
     return max(ranked)[1] if ranked else None
 
 
-def propose_tables(draft: Draft, tables: Sequence[Found]) -> dict[str, list[Path]]:
+def propose_tables(draft: Draft, tables: Sequence[FoundTable]) -> dict[str, list[Path]]:
     """Put the tables in the draft, and return the files to copy to each one's folder."""
     folders: dict[str, list[Path]] = {}
     for files, link, rows in tables:
@@ -160,32 +156,31 @@ def propose_tables(draft: Draft, tables: Sequence[Found]) -> dict[str, list[Path
         row_id = guess.guess_id(others) if many else None
         own_lines = link.on == draft.columns.get("id")
         timed = many and draft.columns["time"] and not own_lines
+        protected = guess.guess_protected(others)
         table: dict[str, Any] = {
             "source": f"tables/{name}",
             "on": link.on,
             "key": None if link.key == link.on else link.key,
             "rows": "many" if many else "one",
-            "time": _time(others, name) if timed else None,
+            "time": _time_column(others, name) if timed else None,
             "id": row_id if row_id and others[row_id].is_unique().all() else None,
             "types": guess.guess_types(others),
+            "ignore": protected,
         }
         table["types"].pop(table["id"], None)
         draft.tables.append(table)
         if not own_lines and link.on not in draft.columns["entities"]:
             draft.columns["types"].setdefault(link.on, "text")
-        protected = guess.guess_protected(others)
-        table["ignore"] = protected
         when = f'as of "{table["time"]}"' if table["time"] else "all taken as always known"
-        draft.said.append(
+        barred = f" Protected, so never a feature: {quoted(protected)}." if protected else ""
+        draft.messages.append(
             f'Table "{name}": {"many rows" if many else "one row"} for each "{link.on}", {when}; '
-            f"{percent(link.matched)} of the events have a match."
-            + f" Protected, so never a feature: {quoted(protected)}."
-            * bool(protected)
+            f"{percent(link.matched)} of the events have a match.{barred}"
         )
     return folders
 
 
-def _time(rows: pl.DataFrame, table: str) -> str | None:
+def _time_column(rows: pl.DataFrame, table: str) -> str | None:
     """Return the column that says when a row became known. Raise if several could."""
     dates = [
         each.name for each in rows if each.dtype.is_temporal() and each.count() > 0.95 * len(each)

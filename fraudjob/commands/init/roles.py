@@ -100,7 +100,7 @@ def ignore_leaks(
     for rows in views:
         reasons |= _distrusted(draft, rows, contents.schema) if rows[LABEL].count() else {}
         draft.columns["ignore"] = sorted(reasons)
-    draft.said += [f'Ignored "{name}": {reasons[name]}.' for name in sorted(reasons)]
+    draft.messages += [f'Ignored "{name}": {reasons[name]}.' for name in sorted(reasons)]
     return reasons
 
 
@@ -111,7 +111,7 @@ def _distrusted(draft: Draft, rows: pl.DataFrame, schema: intake.Schema) -> dict
     honest = [name for name in left if left[name].kind == "leak" and _precedes_events(rows, name)]
     if honest:
         draft.columns["trust"] = [*draft.columns.get("trust", []), *honest]
-        draft.said += [
+        draft.messages += [
             f'Trusted "{name}": it foretells the label, but is never later than the event.'
             for name in honest
         ]

@@ -23,6 +23,7 @@ _LEAST_SHARE = 1 / 3  # of the rows, that a proposal must leave to train on
 _AMPLE_SHARE = 2 / 3  # of the loans: with so many finished, a book needs no horizon
 _HORIZONS = [timedelta(days) for days in (30, 60, 90, 180, 270, 365, 540, 730, 1095)]
 _USUAL_HORIZON = timedelta(365)  # a probability of default is quoted for one year
+_ASSUMED_DELAY, _LEAST_HISTORY = timedelta(days=7), timedelta(weeks=8)
 _HOW_LONG = "Say how long a label takes with --label-delay, such as 30d; 0d if all are final."
 
 
@@ -77,8 +78,11 @@ def propose_wait(
         draft.labels["delay"] = timedelta(0)
         found = Delay(timedelta(0), "since each loan waits for the horizon")
     elif measured:
-        found = _checked(found, draft, history, confirm=confirm)
-    draft.said.append(f"Label delay: {format_duration(draft.labels['delay'])}, {found.why}.")
+        _check_delay(found, draft, history)
+        if not found.length:
+            found = _without_evidence(found, draft, history, confirm=confirm)
+            draft.labels["delay"] = found.length
+    draft.messages.append(f"Label delay: {format_duration(draft.labels['delay'])}, {found.why}.")
 
 
 def _consider_horizon(draft: Draft, history: History, *, still_open: bool) -> None:
@@ -111,8 +115,8 @@ def _share_left(draft: Draft, history: History) -> float:
     return len(history.mature(draft.settings())) / max(len(history.rows), 1)
 
 
-def _checked(found: Delay, draft: Draft, history: History, *, confirm: bool) -> Delay:
-    """Return the measured delay, or ask if there is none or it leaves too few rows."""
+def _check_delay(found: Delay, draft: Draft, history: History) -> None:
+    """Ask for the delay if none could be measured, or if it leaves too few rows."""
     if found.length is None:
         raise Question(f"The label delay is unclear: {found.why}. {_HOW_LONG}", "label_delay")
     length = format_duration(found.length)
@@ -122,17 +126,34 @@ def _checked(found: Delay, draft: Draft, history: History, *, confirm: bool) -> 
             f"{percent(left)} of the rows to train on. {_HOW_LONG}",
             "label_delay",
         )
-    if found.length:
-        return found
+
+
+def _without_evidence(found: Delay, draft: Draft, history: History, *, confirm: bool) -> Delay:
+    """Return the delay for files whose labels are complete, which say nothing of new rows' labels.
+
+    A delay of 0d leaves out the features from each entity's known frauds, which are often the
+    strongest. So a week is assumed where there are entities, and history enough to spare it.
+    """
+    times = history.rows[TIME]
+    long = (times >= times.min() + _LEAST_HISTORY).any()  # type: ignore[operator]
+    if long and draft.columns["entities"] and not history.kind.by_vintage:
+        found = Delay(
+            _ASSUMED_DELAY,
+            "assumed, since complete labels do not show it. Give the real one with --label-delay: "
+            "if it is longer, the test figures are too high, and 0d leaves known frauds unused",
+        )
+    else:
+        advice = "If new rows get theirs later, say how much later with --label-delay"
+        why = f"{found.why}. {advice}, which also lets known labels be features"
+        found = Delay(timedelta(0), why)
     if confirm:
         raise Question(
             "The labels in these files look complete. How long will those of new rows take to "
             "arrive? Give a time such as 30d, or 0d if rows come with their final label.",
             "label_delay",
-            default=length,
+            default=format_duration(found.length or timedelta(0)),
         )
-    advice = "If new rows get theirs later, say how much later with --label-delay"
-    return found._replace(why=f"{found.why}. {advice}, which also lets known labels be features")
+    return found
 
 
 def _propose_horizon(draft: Draft, history: History, lags: pl.Series) -> None:
@@ -153,7 +174,7 @@ def _propose_horizon(draft: Draft, history: History, lags: pl.Series) -> None:
         loans, defaults = outcome(horizon)
         if loans >= _LEAST_SHARE * total and defaults >= LEAST_ROWS:
             draft.labels["horizon"] = horizon
-            draft.said.append(
+            draft.messages.append(
                 f"Horizon: {format_duration(horizon)} (--horizon), since many loans have yet to "
                 "end. The score is the chance of default within that time, which holds "
                 f"{percent(int((lags <= horizon).sum()) / len(lags))} of the defaults so far."

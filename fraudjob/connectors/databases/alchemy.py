@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from fraudjob.connectors.databases.session import DatabaseError, Expression
+from fraudjob.connectors.databases.session import Clause, DatabaseError
 from fraudjob.errors import UsageError
 from fraudjob.store.records.pulls import CursorValue
 
@@ -61,10 +61,8 @@ class AlchemySession:
             raise UsageError(
                 f"{url.drivername}:// is not available. Install {driver}, or correct the URL."
             ) from None
-        self.dialect, self._connection = (
-            engine.dialect,
-            self._opened.enter_context(engine.connect()),
-        )
+        self.dialect = engine.dialect
+        self._connection = self._opened.enter_context(engine.connect())
         if is_sqlite:
             self.refuses_scripts = True
             sqlite: Any = self._connection.connection.driver_connection
@@ -81,10 +79,10 @@ class AlchemySession:
         with self._connection.execute(select) as result:
             return dict.fromkeys(result.keys(), "")
 
-    def value(self, value: CursorValue) -> Expression:
+    def value(self, value: CursorValue) -> Clause:
         return sa.bindparam(None, value, sa.types.NullType())
 
-    def checksum(self, columns: Sequence[Expression]) -> Expression:
+    def checksum(self, columns: Sequence[Clause]) -> Clause:
         is_sqlite = self.dialect.name == "sqlite"
         return sa.func.fraudjob_hash(*columns) if is_sqlite else sa.literal_column("0")
 

@@ -16,14 +16,14 @@ import sqlalchemy as sa
 from adbc_driver_postgresql import StatementOptions, dbapi
 from sqlalchemy.dialects import postgresql
 
-from fraudjob.connectors.databases.session import DatabaseError, Expression
+from fraudjob.connectors.databases.session import Clause, DatabaseError
 from fraudjob.parallel import prefetch
 from fraudjob.store.records.pulls import CursorValue
 
 _BATCH_BYTES = 2**22
 _CONNECTION = {"connect_timeout": "30", "keepalives_idle": "60", "application_name": "fraudjob"}
-_TIMES = ("date", "timestamp", "timestamptz")
-_AS_THEY_ARE = ("bool", "int2", "int4", "int8", "float8", "numeric", "text", "varchar", "bytea")
+_TIME_TYPES = ("date", "timestamp", "timestamptz")
+_PLAIN_TYPES = ("bool", "int2", "int4", "int8", "float8", "numeric", "text", "varchar", "bytea")
 _TYPES: dict[type, sa.types.TypeEngine[Any]] = {
     int: sa.BigInteger(),
     float: sa.Double(),
@@ -82,7 +82,7 @@ class PostgresSession:
             raise DatabaseError(f'it has two columns "{twice[0]}"; rename one with AS', None)
         return {field.name: field.metadata[b"POSTGRESQL:type"].decode() for field in schema}
 
-    def value(self, value: CursorValue) -> Expression:
+    def value(self, value: CursorValue) -> Clause:
         # COPY takes no parameters, and with any the driver would hold the whole result in memory.
         self._values += 1
         name = f"fraudjob.value_{self._values}"
@@ -92,7 +92,7 @@ class PostgresSession:
         # As a subquery it is parsed once, and not for each row.
         return sa.select(sa.cast(sa.func.current_setting(name), kind)).scalar_subquery()
 
-    def checksum(self, columns: Sequence[Expression]) -> Expression:
+    def checksum(self, columns: Sequence[Clause]) -> Clause:
         # hash_record adds up its cells' hashes, so alone it would miss two rows that swap a value.
         return sa.func.hashint4(sa.func.hash_record(sa.func.row(*columns)))
 
@@ -148,15 +148,15 @@ class PostgresSession:
         self._connection.commit()
 
 
-def _readable(column: Expression, kind: str) -> Expression:
+def _readable(column: Clause, kind: str) -> Clause:
     """Convert a column that the driver would misread, such as money, or fail on."""
-    if kind in _TIMES:
+    if kind in _TIME_TYPES:
         return sa.case((sa.func.isfinite(column), column))
     if kind == "money":
         return sa.cast(column, sa.Numeric)
     if kind == "float4":  # so that 19.99 does not become 19.989999771118164
         return sa.cast(sa.cast(column, sa.Text), sa.Double)
-    return column if kind in _AS_THEY_ARE else sa.cast(column, sa.Text)
+    return column if kind in _PLAIN_TYPES else sa.cast(column, sa.Text)
 
 
 def _stored_type(cells: Any) -> Any:

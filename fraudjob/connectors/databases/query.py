@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, get_args
 
 import sqlalchemy as sa
 
-from fraudjob.connectors.databases.session import Expression, Session, failing
+from fraudjob.connectors.databases.session import Clause, Session, failing
 from fraudjob.errors import UsageError, did_you_mean
 from fraudjob.store.records.pulls import CursorValue
 
@@ -52,10 +52,10 @@ class Query:
             self.cursor = alike[0]
 
     @property
-    def _cursor(self) -> Expression:
+    def _cursor(self) -> Clause:
         return self._source.c[self.cursor] if self.cursor else sa.null()
 
-    def _value(self, value: CursorValue) -> Expression:
+    def _value(self, value: CursorValue) -> Clause:
         with failing(self._failure):
             return self._session.value(value)
 
@@ -91,18 +91,18 @@ class Query:
             )
         return {n: Tally(count, int(total), last) for n, count, total, last in found}
 
-    def in_range(self, ends: Sequence[CursorValue], number: int) -> Expression:
+    def in_range(self, ends: Sequence[CursorValue], number: int) -> Clause:
         """Return the condition for the rows of one range."""
         if number == BLANK:
             return self._cursor.is_(None)
         within = self._cursor <= self._value(ends[number])
         return within & (self._cursor > self._value(ends[number - 1])) if number else within
 
-    def at(self, value: CursorValue) -> Expression:
+    def at(self, value: CursorValue) -> Clause:
         """Return the condition for the rows that have this value of the cursor."""
         return self._cursor == self._value(value)
 
-    def download(self, conditions: Sequence[Expression], target: Path, *, in_order: bool) -> int:
+    def download(self, conditions: Sequence[Clause], target: Path, *, in_order: bool) -> int:
         """Write the rows that meet any of the conditions to Parquet, and return their number."""
         rows = sa.select(*self._source.c).where(sa.or_(sa.false(), *conditions))
         if in_order and self.cursor:

@@ -15,7 +15,7 @@ from fraudjob.settings.source import PASSWORD_VARIABLE
 from fraudjob.store.records.pulls import CursorValue
 
 PASSWORD = "FRAUDJOB_SQL_PASSWORD"
-Expression = sa.ColumnElement[Any]
+Clause = sa.ColumnElement[Any]
 # By SQLSTATE, or by its first two characters.
 _CAUSES = {
     "08": "the connection was lost",
@@ -46,10 +46,10 @@ class Session(Protocol):
     def columns(self, select: sa.Select[Any]) -> dict[str, str]:
         """Return the name of each column, with its type if the driver tells."""
 
-    def value(self, value: CursorValue) -> Expression:
+    def value(self, value: CursorValue) -> Clause:
         """Send a value apart from the text of any statement, and return what refers to it."""
 
-    def checksum(self, columns: Sequence[Expression]) -> Expression:
+    def checksum(self, columns: Sequence[Clause]) -> Clause:
         """Return a hash of these cells as an integer, or 0 where the database has no such thing."""
 
     def fetch(self, select: sa.Executable) -> list[tuple[Any, ...]]:

@@ -83,7 +83,8 @@ def _best_dialect(lines: list[str], source: Source, known: Spellings) -> _Dialec
     if given and (not given.isascii() or given in '"\r\n'):
         cause = "its separator must be one ASCII character, and not a quote."
         raise FileRefused(cause, settings=["separator"])
-    present = [each for each in ",;\t|" if any(each in line for line in lines)]
+    start = "".join(lines)
+    present = [each for each in ",;\t|" if each in start]
     dialects, refusals = [], []
     for separator in [given] if given else present or [","]:
         try:
@@ -103,9 +104,8 @@ def _best_dialect(lines: list[str], source: Source, known: Spellings) -> _Dialec
     best = max(dialects, key=fit, default=None)
     width, refused = max(refusals, key=lambda each: each[0], default=(0, FileRefused("")))
     # Under the wrong separator, any file is one or two columns with a header.
-    if best is None or (
-        not best.layout.hits and width > len(best.layout.names) - (fit(best)[3] < 2)
-    ):
+    found = len(best.layout.names) if best else 0
+    if best is None or (not best.layout.hits and width > (found if found > 1 else 0)):
         raise refused
     return best
 
@@ -114,10 +114,10 @@ def _dialect(lines: list[str], separator: str, source: Source, known: Spellings)
     grid: list[Row] = []
     starts = [1]
     while (i := starts[-1] - 1) < len(lines):
-        cells, span = record_at(lines, i, separator)
+        cells, span = record_at(lines, i, separator) if '"' in lines[i] else (None, 1)
         if cells is None:
-            cells, span = lines[i].split(separator), 1
-        grid.append([cell.strip() for cell in cells])
+            cells, span = lines[i].split(separator) if lines[i] else [], 1
+        grid.append(list(map(str.strip, cells)))
         starts.append(starts[-1] + span)
     found = layout.find_layout(grid, starts[:-1], known, source)
     return _Dialect(separator, found, grid[found.start :], starts[found.start] - 1)
@@ -162,8 +162,8 @@ def _chunks(
             block, pending = block[:at], block[at:]
         cells = _well_formed(block, dialect, columns, floats) if block else None
         if cells is not None:
-            numbers = pl.int_range(line, line + len(cells), dtype=pl.Int64).alias(LINE)
-            yield Chunk(cells.select(numbers, *columns), notes=notes)
+            numbers = pl.int_range(line, line + len(cells), eager=True).alias(LINE)
+            yield Chunk(cells.insert_column(0, numbers)[[LINE, *columns]], notes=notes)
             line += len(cells)
         elif block or last:
             lines = block.decode().split("\n")[:-1]
@@ -205,7 +205,7 @@ def _well_formed(
     except pl.exceptions.PolarsError:
         return None
     lines = (len(marked) - len(block)) // 2
-    if len(cells) != lines or cells[_END_COLUMN].eq(_END).sum() != lines:
+    if len(cells) != lines or (cells[_END_COLUMN] == _END).sum() != lines:
         return None
     # polars does not see a quote that comes after a space, nor that a backslash escapes one.
     if b'"' in block:

@@ -37,7 +37,7 @@ class Layout:
 
 
 def _filled(row: Row) -> list[str]:
-    return [cell for cell in row if cell]
+    return list(filter(None, row))
 
 
 def column(rows: Sequence[Row], at: int) -> list[str]:
@@ -63,28 +63,29 @@ def _has_data_below(grid: Sequence[Row], i: int) -> bool:
 
 def _find_header(grid: Sequence[Row], known: Collection[str]) -> int | None:
     """Return the header's index: the row with most known names, or else the first wide one."""
-    hits = [
-        len({name_key(cell) for cell in _filled(row)}.intersection(known))
-        for row in (grid[: HEAD_ROWS // 2] if known else ())
-    ]
-    sizes = Counter(len(_filled(row)) for row in grid)
+    widths = [len(row) - row.count("") for row in grid]
+    sizes, hits = Counter(widths), []
+    for row in grid[: HEAD_ROWS // 2] if known else ():
+        hits.append(sum(key in known for key in {*map(name_key, _filled(row))}))
+        if hits[-1] == max(sizes):  # no row can have more
+            break
     usual = max(sizes, key=lambda size: size * sizes[size], default=0)
-    wide = [i for i, row in enumerate(grid) if len(_filled(row)) > usual / 2]
+    wide = [i for i, width in enumerate(widths) if width > usual / 2]
     if any(hits):
         best = max(range(len(hits)), key=lambda i: (hits[i], i in wide, -i))
         if best in wide or hits[best] > 1 or usual <= 2:
             return best
     # Export details may be as wide as a narrow table, but an empty row comes between them.
-    for gap in reversed([i for i, row in enumerate(grid[:20]) if not _filled(row)]):
-        above = max((len(_filled(row)) for row in grid[:gap]), default=0)
+    for gap in reversed([i for i, width in enumerate(widths[:20]) if not width]):
+        above = max(widths[:gap], default=0)
         below = [i for i in wide if i > gap]
-        narrower = len(below) > gap and (above <= 2 or above < len(_filled(grid[below[0]])))
+        narrower = len(below) > gap and (above <= 2 or above < widths[below[0]])
         if narrower and _could_be_header(grid[below[0]]):
             if any(map(_is_value, grid[below[1]] if len(below) > 1 else ())):
                 wide = below
             break
     # Two cells are a key and its value, unless the table itself is about that narrow.
-    named = (i for i in wide if len(_filled(grid[i])) > 2 or usual <= 2 or _has_data_below(grid, i))
+    named = (i for i in wide if widths[i] > 2 or usual <= 2 or _has_data_below(grid, i))
     top = next(named, None)
     if top is None or not _could_be_header(grid[top]):
         return None
@@ -197,7 +198,7 @@ def find_layout(
     """
     if not any(clean_name(cell) for row in grid for cell in row):
         raise FileRefused("the file is empty. Export it again.")
-    check_width(max(len(_filled(row)) for row in grid))
+    check_width(max(len(row) - row.count("") for row in grid))
     if source.column_names:
         names, twice = unique_names(source.column_names, known)
         return Layout(0, names, len(names), twice)

@@ -5,8 +5,6 @@ from fraudjob.findings import Finding
 from fraudjob.store.outbox import Outbox
 
 MOST_TRIES = 5
-_UNREADABLE = "Apprise cannot read {}. A plain webhook is written jsons://host/path"
-_UNREACHED = "No reply of success came from {}"
 
 
 def post_outbox(outbox: Outbox) -> list[Finding]:
@@ -15,7 +13,11 @@ def post_outbox(outbox: Outbox) -> list[Finding]:
         return []
     found, given_up = channels(), []
     trouble = {} if found else {"": f"{VARIABLE} is not set"}
-    trouble |= {each.name: _UNREADABLE.format(each.name) for each in found if not each.post}
+    trouble |= {
+        each.name: f"Apprise cannot read {each.name}. A plain webhook is written jsons://host/path"
+        for each in found
+        if not each.post
+    }
     for message in queue:
         for name, fingerprint, post in found:
             if not post or name in trouble or fingerprint in message.posted:
@@ -28,18 +30,15 @@ def post_outbox(outbox: Outbox) -> list[Finding]:
                 message = posted
             else:
                 outbox.save_chat(message)
-                trouble[name] = _UNREACHED.format(name)
+                trouble[name] = f"No reply of success came from {name}"
         owed = not found or any(each.fingerprint not in message.posted for each in found)
         if owed and message.tries + 1 < MOST_TRIES:
             outbox.save_chat(message._replace(tries=message.tries + 1))
         else:
             outbox.drop_chat(message)
             given_up += [message.run] * owed
-    sequel = (
-        f" After {MOST_TRIES} tries, that of run {given_up[-1]} is given up." if given_up else ""
-    )
-    told = "The chat message was not sent. {}. The next run tries again.{}"
-    return [
-        Finding(level="attention", kind="chat_unsent", message=told.format(cause, sequel))
-        for cause in trouble.values()
-    ]
+    sequel = "The next run tries again."
+    if given_up:
+        sequel += f" After {MOST_TRIES} tries, that of run {given_up[-1]} is given up."
+    messages = (f"The chat message was not sent. {cause}. {sequel}" for cause in trouble.values())
+    return [Finding(level="attention", kind="chat_unsent", message=each) for each in messages]

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fraudjob.connectors.databases.query import BLANK, Query, Tally
-from fraudjob.connectors.databases.session import Expression, connect
+from fraudjob.connectors.databases.session import Clause, connect
 from fraudjob.intake import find_name
 from fraudjob.job.context import wall_clock
 from fraudjob.job.pull.unseen_rows import copy_rows, find_unseen
@@ -158,10 +158,8 @@ class _Puller:
         """Count the oldest ranges, which a pull has checked after `recheck` had passed."""
         if self.request.recheck is None or self.checked is None:
             return 0
-        limit, opened = (
-            self.checked - self.request.recheck,
-            [r.opened for r in self.ranges.values()],
-        )
+        limit = self.checked - self.request.recheck
+        opened = [each.opened for each in self.ranges.values()]
         return len([*takewhile(lambda at: at is not None and at < limit, opened[1:-1])])
 
     def _recount(self, number: int, tallies: Mapping[int, Tally]) -> bool:
@@ -186,7 +184,7 @@ class _Puller:
         hashes = (self.originals[pull] for pull in pulls)
         return [self.folder.original(each) for each in hashes if self.is_sound(each)]
 
-    def _read(self, numbers: Iterable[int], *more: Expression) -> int:
+    def _read(self, numbers: Iterable[int], *more: Clause) -> int:
         conditions = [*(self.query.in_range(self.ends, number) for number in numbers), *more]
         return self.query.download(conditions, self.download, in_order=self.request.in_order)
 

@@ -18,18 +18,14 @@ def pull_feed(store: Store, location: str, role: Role, settings: Settings) -> No
         "labels": ("source.labels_query", source.labels_query, source.labels_cursor),
     }[role]
     aside = {f.sha256: f for f in store.files.in_state(*UNREAD, "discarded") if f.role == role}
+    labels = settings.labels
     request = Request(
         setting,
         location,
         text or "",
         cursor,
         source.recheck,
-        watched=[
-            columns.id,
-            columns.label,
-            settings.labels.reported,
-            settings.labels.days_past_due,
-        ],
+        watched=[columns.id, columns.label, labels.reported, labels.days_past_due],
         ignored=columns.ignore,
         in_order=role == "labels",
         keyed=bool(columns.id),
@@ -40,12 +36,11 @@ def pull_feed(store: Store, location: str, role: Role, settings: Settings) -> No
             if pull.sha256:
                 # Under the same name, a corrected list of labels lifts the hold on the faulty one.
                 name = aside[pull.corrects].name if pull.corrects else pull.name(role)
-                number, now = store.files.next_number(), wall_clock()
-                store.files.save(
-                    FileRecord(
-                        number=number, name=name, sha256=pull.sha256, role=role, received=now
-                    )
+                number = store.files.next_number()
+                file = FileRecord(
+                    number=number, name=name, sha256=pull.sha256, role=role, received=wall_clock()
                 )
+                store.files.save(file)
             save_query(store, role, pull)
 
 

@@ -85,13 +85,14 @@ def _fetch(store: Store, file: sources.SourceFile, role: Role) -> None:
     record = FileRecord(
         number=files.next_number(), name=file.name, sha256=sha256, role=role, received=wall_clock()
     )
+    earlier = files.last_seen(file.url)[1]
     # An analyst who takes a correction back saves the same bytes as before.
-    saved_again = role == "verdicts" and files.last_seen(file.url)[1]
+    saved_again = role == "verdicts" and earlier
     twins = [] if saved_again else files.with_content(sha256, role)
     if twin := next((each for each in twins if each.state not in ("repeat", "refused")), None):
         record = _as_repeat(record, twin)
     with store.transaction():
-        if sha256 != files.last_seen(file.url)[1]:  # else only its date changed, as in a copied job
+        if sha256 != earlier:  # else only its date changed, as in a copied job
             files.save(record)
         files.mark_seen(file.url, file.stamp, sha256)
 

@@ -35,10 +35,8 @@ def find_unseen(
     passes = 1 + sum(sizes) // _HASHES_AT_ONCE
     own, known = hashes[0].with_row_index(ROW), pl.concat(hashes[1:])
     if passes > 1:
-        own, known = (
-            _spilled(rows, scratch / f"{name}-hashes")
-            for name, rows in {"own": own, "known": known}.items()
-        )
+        own = _spilled(own, scratch / "own-hashes")
+        known = _spilled(known, scratch / "known-hashes")
     for turn in range(passes):
         now = pl.col("hash") % passes == turn
         rows, seen = (each.filter(now).collect(engine="streaming") for each in (own, known))

@@ -23,9 +23,9 @@ def add_version(
     try:
         name, own = f"{table.name}/{file.name}", _intake_settings(settings, table, stored)
         with folder.reading_original(file.sha256) as path:
-            batches = list(intake.read_rows(path, name, own, stored.columns))
+            batch = intake.join_batches(intake.read_rows(path, name, own, stored.columns))
         with refusing(name):
-            rows, schema, lost = _checked(batches, settings, table, stored)
+            rows, schema, lost = _checked(batch, settings, table, stored)
             grown = _with_identity(stored.replace(columns=schema), table, rows)
             read, rows = len(rows), _numbered(rows, grown, settings.source.max_rejected)
     except FileRefused as refusal:
@@ -35,12 +35,12 @@ def add_version(
     known = related_rows.scan(folder, grown).unique([*grown.identity, OCCURRENCE], keep="last")
     changed = rows.lazy().join(known, rows.columns, "anti", nulls_equal=True, maintain_order="left")
     version = pl.lit(len(stored.versions) + 1, pl.Int64).alias(VERSION)
-    news = changed.with_columns(version).collect()
+    new_rows = changed.with_columns(version).collect()
     message = (
-        f"{name}: {plural(read + lost, 'row')}, of which {len(news):,} new "
-        f"or changed, {read - len(news):,} known already and {lost:,} rejected."
+        f"{name}: {plural(read + lost, 'row')}, of which {len(new_rows):,} new "
+        f"or changed, {read - len(new_rows):,} known already and {lost:,} rejected."
     )
-    versions = [*stored.versions, related_rows.write(folder, file, news)]
+    versions = [*stored.versions, related_rows.write(folder, file, new_rows)]
     finding = Finding(level="info", kind="table_file", message=message)
     return grown.replace(versions=versions), [finding]
 
@@ -54,10 +54,10 @@ def _intake_settings(settings: Settings, table: Table, stored: StoredTable) -> S
 
 
 def _checked(
-    batches: list[intake.Batch], settings: Settings, table: Table, stored: StoredTable
+    batch: intake.Batch, settings: Settings, table: Table, stored: StoredTable
 ) -> tuple[pl.DataFrame, Schema, int]:
     """Return a file's typed rows, the table's columns with its own, and how many rows it lost."""
-    header, schema = batches[0].header, batches[-1].schema
+    rows, header, schema = batch.rows, batch.header, batch.schema
     needed = [*dict.fromkeys(filter(None, [stored.key, table.id, table.time]))]
     for name in [*needed, *stored.columns]:
         if name not in header:
@@ -66,21 +66,17 @@ def _checked(
             raise FileRefused(f'it has no column "{name}".{hint} Export it with it, or {way}.')
         if name not in schema:
             raise FileRefused(f'column "{name}" is blank throughout. Export it again.')
-    if batches[-1].cut_short:
+    if batch.cut_short:
         raise FileRefused("its last line is cut short. Send it again.")
-    rows = pl.concat(batch.rows for batch in batches)
-    total = len(rows) + sum(len(batch.rejects) for batch in batches)
-    unreadable: dict[str, tuple[int, int]] = {}
-    for batch in batches:
-        intake.add_unreadable(unreadable, batch)
-    for name, (count, line) in unreadable.items():
+    total = len(rows) + len(batch.rejects)
+    for name, (count, line) in batch.unreadable.items():
         if count > settings.source.max_unreadable * total:
             raise FileRefused(
                 f'column "{name}": {count:,} of {total:,} values cannot be read (first on line '
                 f"{line}). Correct them, or list the column in the table's ignore."
             )
-    stamps = parts.dtypes(schema, intake.types_of(schema))
-    rows = rows.select(pl.col(name).cast(kind) for name, kind in stamps.items()).drop_nulls(needed)
+    dtypes = parts.dtypes(schema, intake.types_of(schema))
+    rows = rows.select(pl.col(name).cast(kind) for name, kind in dtypes.items()).drop_nulls(needed)
     if total - len(rows) > settings.source.max_rejected * total:
         raise FileRefused(
             f"{total - len(rows):,} of its {total:,} rows are malformed, or have no "

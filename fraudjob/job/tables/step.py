@@ -1,7 +1,7 @@
 """The tables step. It runs before ingest, so that a run's events see the tables that came too."""
 
+import math
 from collections.abc import Sequence
-from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from fraudjob.connectors import sources
 from fraudjob.errors import FraudjobError, SourceUnreachable
 from fraudjob.findings import Finding
 from fraudjob.job.context import Run
-from fraudjob.job.ingest.staging import FORMAT_SETTINGS, latest
+from fraudjob.job.ingest.staging import FORMAT_SETTINGS, latest_event
 from fraudjob.job.tables.reading import add_version
 from fraudjob.settings import Settings, Table
 from fraudjob.store import related_rows
@@ -25,16 +25,13 @@ def pull_tables(run: Run, settings: Settings) -> None:
             continue
         try:
             pull = _pull_query if table.query else _pull_files
-            stored = pull(run, settings, table, _read_as_set(run, settings, table, stored))
+            stored = pull(run, settings, table, _read_again_if_needed(run, settings, table, stored))
         except FraudjobError as error:
             _fail(run, table, error)
             continue
         if not stored.accepted:
-            way = (
-                "Check its query"
-                if table.query
-                else f"Put a file that can be read in {table.source}"
-            )
+            way = f"Put a file that can be read in {table.source}"
+            way = "Check its query" if table.query else way
             message = f'The table "{table.name}" has no rows, so no feature comes from it. {way}.'
             run.findings.append(Finding(level="attention", kind="table_missing", message=message))
     related_rows.sweep(run.store.folder, run.store.related.get().values())
@@ -45,11 +42,11 @@ def _fail(run: Run, table: Table, error: FraudjobError) -> None:
     run.findings.append(Finding(level="failed", kind="table_failed", message=message))
 
 
-def _read_as_set(
+def _read_again_if_needed(
     run: Run, settings: Settings, table: Table, old: StoredTable | None
 ) -> StoredTable:
     """Return the stored table, read again from its originals after damage or new settings."""
-    whole = old is None or not related_rows.damage(run.store.folder, old)
+    whole = old is None or _is_whole(run.store, table.name, old)
     if old and old.read_with == _read_with(settings, table) and whole:
         return old
     stored = read_again(run.store, settings, table, old)
@@ -57,6 +54,19 @@ def _read_as_set(
     rebuilt = Finding(level="attention", kind="damaged", message=message)
     _save(run, table, stored, [] if whole else [rebuilt])
     return stored
+
+
+def _is_whole(store: Store, name: str, stored: StoredTable) -> bool:
+    """Verify the table's stored files that have been written to since the last check."""
+    key = f"stored table {name}"
+    checked_to = int(store.files.last_seen(key)[0] or 0)
+    changed = {path.name: path.stat().st_ctime_ns for path in store.folder.root.glob("tables/*")}
+    due = [each for each in stored.accepted if changed.get(each.part or "", math.inf) > checked_to]
+    if related_rows.damage(store.folder, stored.replace(versions=due)):
+        return False
+    if due:
+        store.files.mark_seen(key, str(max(changed.values())), "")
+    return True
 
 
 def _read_with(settings: Settings, table: Table) -> dict[str, Any]:
@@ -135,16 +145,10 @@ def _new_version(run: Run, name: str, sha256: str) -> TableVersion:
         sha256=sha256,
         run=run.record.number,
         first_event_file=min(waiting, default=run.store.files.next_number()),
-        clock=_latest_event(run.store),
+        clock=latest_event(run.store.files.history("events")),
     )
 
 
 def _save(run: Run, table: Table, stored: StoredTable, findings: Sequence[Finding]) -> None:
     run.store.related.set(run.store.related.get() | {table.name: stored})
     run.remember(*findings)
-
-
-def _latest_event(store: Store) -> datetime | None:
-    """Return the time of the latest event. The job's clock may be ahead of it, by its labels."""
-    ends = ((each.contents.end, each.contents.clock) for each in store.files.history("events"))
-    return latest(min(end, clock) for end, clock in ends if end and clock)

@@ -18,7 +18,7 @@ from fraudjob.job.score.standalone import score_file
 from fraudjob.job.tables import step
 from fraudjob.job.verify.repair import check
 from fraudjob.model.comparison import candidates
-from fraudjob.store import related_rows
+from fraudjob.store import related_rows, seals
 
 DATA = lender.feed()
 RICHER = DATA.customers.with_columns(pl.col("income") * 5, plan=pl.lit("plus"))
@@ -254,6 +254,17 @@ def test_check_names_a_changed_byte_in_a_table_and_repairs_it(job):
     [told] = check(job).damaged
     assert path.name in told and "has changed" in told
     assert not check(job, repair=True).damaged and stored_rows(job, "loans").equals(before)
+
+
+def test_a_run_reads_only_the_stored_rows_that_changed_to_verify_them(job, monkeypatch):
+    cycle(job)
+    verified, checksum = [], seals.checksum
+    monkeypatch.setattr(seals, "checksum", lambda path: verified.append(path) or checksum(path))
+    cycle(job)
+    assert not [path for path in verified if path.parent.name == "tables"]
+    path = next(job.glob("state/tables/*"))
+    path.write_bytes(path.read_bytes()[::-1])
+    assert kinds(cycle(job)) == {"damaged"}
 
 
 def test_damaged_rows_are_rebuilt_from_originals_that_have_grown_since(job):
