@@ -78,7 +78,8 @@ def folded(cells: pl.Series) -> pl.Series:
 
 def has_any(text: pl.Series, characters: str) -> bool:
     """Return whether any cell has one of `characters`. Searching the joined text is quickest."""
-    joined = text.str.join("").item()
+    few = len(text) <= _FEW_CELLS
+    joined = "".join(filter(None, text.to_list())) if few else text.str.join("").item()
     return any(character in joined for character in characters)
 
 
@@ -98,7 +99,7 @@ def identifiers(cells: pl.Series) -> pl.Series:
 
 def without_point(text: pl.Series, point: str = ".0") -> pl.Series:
     """Turn 596.0 into 596. One blank cell makes pandas write a column of codes as floats."""
-    if not text.str.ends_with(point).any():
+    if (len(text) <= _FEW_CELLS and not has_any(text, ".")) or not text.str.ends_with(point).any():
         return text
     return text.str.replace(rf"^(-?[0-9]+)\{point}$", "$1")
 

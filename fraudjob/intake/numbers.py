@@ -4,7 +4,7 @@ from typing import Literal
 
 import polars as pl
 
-from fraudjob.intake.cells import NO_VALUE, by_distinct, folded, without_codes
+from fraudjob.intake.cells import NO_VALUE, by_distinct, folded, has_any, without_codes
 from fraudjob.store.records.schema import Decimal, Field
 
 _FORM = (
@@ -76,9 +76,11 @@ def to_float(cells: pl.Series) -> pl.Series:
 
 def decimal_votes(cells: pl.Series) -> dict[str, int]:
     """Count the cells whose decimal mark must be ".", must be ",", or could be "either"."""
+    if not has_any(cells, ".,"):
+        return {}
     if not to_float(cells).has_nulls():
         marked = cells.filter(cells.str.contains(".", literal=True))
-        either = len(marked) and int(marked.str.contains(_EITHER_MARK).sum())
+        either = int(marked.str.contains(_EITHER_MARK).sum())
         return {".": len(marked) - either, ",": 0, "either": either}
     point, comma = pl.col("."), pl.col(",")
     either_way = (point != comma).fill_null(False)

@@ -142,7 +142,7 @@ def _with_unit(cells: pl.Series, known: Field) -> Field:
 
 def _filled_cells(cells: pl.Series) -> pl.Series:
     """Drop the blank cells, and trim the others."""
-    cells = cells.drop_nulls()
+    cells = cells.drop_nulls() if cells.has_nulls() else cells
     if cells.dtype != pl.String:
         return cells.drop_nans() if cells.dtype.is_float() else cells
     if not (values := numbers.to_float(cells)).has_nulls() and numbers.are_clean_floats(values):
@@ -184,9 +184,9 @@ def _date_format(name: str, cells: pl.Series, known: Field, settings: Settings) 
         cells = cells.head(2000).str.replace(",", ".", literal=True)
         if numbers.to_float(cells).count():
             cells = cells.filter(~cells.str.contains(NO_DATE))
-    values = numbers.to_float(cells).drop_nulls()
-    if before in dates.ELAPSED or values.is_empty():
+    if before in dates.ELAPSED or not (values := numbers.to_float(cells)).count():
         return before
+    values = values.drop_nulls()
     found = dates.count_format(values)
     if len(values) <= len(cells) / 2:
         return found if found == "serial" else None  # a sheet may format only some cells as dates

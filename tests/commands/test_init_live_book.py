@@ -112,4 +112,5 @@ def test_the_margin_comes_from_plain_prices_or_else_from_the_bad_rate(init, pric
     rows = book(900, term=60).with_columns(**{k: pl.lit(v) for k, v in prices.items()})
     settings, said = init(rows)
     odds = said.training.positives / (said.training.rows - said.training.positives)
+    assert ("from a score of" in str(said)) == (margin is None)  # else it rests on the scores
     assert settings.decision.margin == (margin or pytest.approx(3 * 0.45 * odds, abs=0.005))
