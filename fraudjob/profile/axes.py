@@ -22,6 +22,11 @@ def quantile(ordered: Floats, share: float) -> float:
     return float(below + (above - below) * (place % 1))
 
 
+def sorted_counts(ordered: Floats, edges: Floats) -> Floats:
+    """Count sorted values in the bins of `metrics.bin_counts`, without another pass over them."""
+    return np.diff(np.searchsorted(ordered, edges), prepend=0.0, append=len(ordered))
+
+
 def choose_axis(ordered: Floats, positives: Floats) -> tuple[Axis, int]:
     """Return a histogram's axis and its number of steps, for sorted values that vary."""
     low, high = quantile(ordered, _TRIMMED), quantile(ordered, 1 - _TRIMMED)

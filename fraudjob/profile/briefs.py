@@ -14,7 +14,7 @@ from fraudjob.store.records.brief import Brief, ColumnBrief
 
 LEVELS_KEPT = 5
 # Counting levels costs twenty times as much as a number's range, so it is done on a sample.
-LEVEL_SAMPLE = 20_000
+_LEVEL_SAMPLE = 20_000
 _CELL_COUNTS = ("filled", "infinite", "withheld")  # every other cell is blank
 
 
@@ -23,14 +23,14 @@ def brief(
 ) -> Brief:
     """Return each column's counts, range and commonest levels.
 
-    Levels are counted on a sample where there are more than LEVEL_SAMPLE rows.
+    Levels are counted on a sample where there are more than _LEVEL_SAMPLE rows.
     """
     types = disclosure.users_columns(rows, types)
-    estimated = rows.height > LEVEL_SAMPLE and "category" in types.values()
+    estimated = rows.height > _LEVEL_SAMPLE and "category" in types.values()
     judged = rows.select(
         n for n in rows.columns if types.get(n) == "category" or n in namer.entities
     )
-    sample = judged[disclosure.sample_of(rows.height, LEVEL_SAMPLE, 0)] if estimated else judged
+    sample = judged[disclosure.sample_of(rows.height, _LEVEL_SAMPLE, 0)] if estimated else judged
     columns = []
     for name, kind in types.items():
         levels = _commonest(rows[name], sample, namer) if kind == "category" else {}

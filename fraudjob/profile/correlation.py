@@ -5,15 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fraudjob.metrics import bin_counts, freeze_bins
+from fraudjob.metrics import freeze_bins
 from fraudjob.metrics.arrays import Floats
 from fraudjob.metrics.jit import frozen, kernel
 from fraudjob.privacy import LEAST_ROWS_TO_NAME
+from fraudjob.profile.axes import sorted_counts
+from fraudjob.profile.disclosure import sample_of
 
 _BLANK = 255
 _STEPS = 120  # a step can bring two edges, and all the bins must fit below _BLANK
 _BLOCK_CELLS = 2**20
 _MAPPED = 24  # as many as can be read on a phone
+_MOST_COLUMNS, _SCREENING_ROWS = 500, 2_000
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Ranks:
 def ranks_of(values: Floats, ordered: Floats) -> Ranks:
     """Round a column's ranks to about 120 bins. `ordered` is its filled values, sorted."""
     edges = freeze_bins(ordered, _STEPS)
-    shares = bin_counts(ordered, edges)[:-1] / len(ordered)
+    shares = sorted_counts(ordered, edges) / len(ordered)
     middles = np.zeros(_BLANK + 1)
     middles[: len(shares)] = np.cumsum(shares) - shares / 2 - 0.5
     padded = np.append(edges, np.full(_BLANK - len(edges), np.inf))
@@ -78,6 +81,25 @@ def correlate(columns: list[Ranks]) -> Floats:
     return np.where(usable, np.clip(matrix, -1, 1), np.nan)
 
 
+def worth_relating(columns: list[Ranks], seed: int) -> list[int]:
+    """Return the indices of the columns to correlate and project, in their order.
+
+    Both cost the square of the width, so a wide table keeps only the columns that are most
+    correlated with another on a sample of rows.
+    """
+    if len(columns) <= _MOST_COLUMNS:
+        return list(range(len(columns)))
+    rows = sample_of(len(columns[0].codes), _SCREENING_ROWS, seed)
+    matrix = correlate([Ranks(column.codes[rows], column.middles) for column in columns])
+    return _most_correlated(matrix, _MOST_COLUMNS)
+
+
+def _most_correlated(matrix: Floats, count: int) -> list[int]:
+    sizes = np.nan_to_num(np.abs(matrix))
+    np.fill_diagonal(sizes, 0)
+    return sorted(np.argsort(-sizes.max(axis=1), kind="stable")[:count].tolist())
+
+
 def strongest_pairs(matrix: Floats, names: list[str], count: int) -> dict[tuple[str, str], float]:
     """Return up to `count` pairs of columns with their correlations, largest in size first."""
     first, second = np.triu_indices(len(matrix), 1)
@@ -91,9 +113,8 @@ def map_order(matrix: Floats) -> list[int]:
     """Return the indices of the most correlated columns, ordered so that clusters are adjacent."""
     from scipy.cluster.hierarchy import leaves_list, linkage
 
-    sizes = np.nan_to_num(np.abs(matrix))
-    np.fill_diagonal(sizes, 0)
-    chosen = np.sort(np.argsort(-sizes.max(axis=1), kind="stable")[:_MAPPED])
-    distances = 1 - sizes[np.ix_(chosen, chosen)][np.triu_indices(len(chosen), 1)]
+    chosen = _most_correlated(matrix, _MAPPED)
+    sizes = np.nan_to_num(np.abs(matrix[np.ix_(chosen, chosen)]))
+    distances = 1 - sizes[np.triu_indices(len(chosen), 1)]
     tree = linkage(distances, "average", optimal_ordering=True)
-    return [int(chosen[leaf]) for leaf in leaves_list(tree)]
+    return [chosen[leaf] for leaf in leaves_list(tree)]

@@ -10,7 +10,7 @@ from fraudjob.columns import ColumnType
 from fraudjob.metrics import bin_counts, freeze_bins, psi, psi_p_value, ranking
 from fraudjob.metrics.arrays import Floats
 from fraudjob.privacy import LEAST_ROWS_TO_NAME
-from fraudjob.profile.axes import choose_axis, inner_edges, quantile
+from fraudjob.profile.axes import choose_axis, inner_edges, quantile, sorted_counts
 from fraudjob.profile.briefs import LEVELS_KEPT, basic_figures
 from fraudjob.profile.by_class import NEGATIVE, POSITIVE, UNKNOWN, Classes, count_by, group_of
 from fraudjob.profile.correlation import Ranks, ranks_of
@@ -18,8 +18,8 @@ from fraudjob.profile.disclosure import rounded, safe_numbers
 from fraudjob.profile.hints import Pattern, pattern_of
 from fraudjob.summary.profile import ColumnProfile, Histogram, Level, Outliers
 
-PERCENTS = (1, 5, 25, 50, 75, 95, 99)
-LEVELS_SHOWN = 8
+_PERCENTS = (1, 5, 25, 50, 75, 95, 99)
+_LEVELS_SHOWN = 8
 _LEVELS_WEIGHED, _LEAST_SHARE_WEIGHED = 50, 0.005
 _STRENGTHS = ((0.5, "very strong"), (0.3, "strong"), (0.1, "medium"), (0.02, "weak"))
 _CHANCE = 0.01
@@ -73,7 +73,7 @@ def _number(cells: pl.Series, found: dict[str, Any], classes: Classes, iqr_k: fl
         "distinct": int(np.count_nonzero(ordered[1:] != ordered[:-1])) + 1,
         "zeros": int(np.searchsorted(ordered, 0, "right") - np.searchsorted(ordered, 0)),
         "deviation": rounded(float(ordered.std(ddof=1))),
-        "quantiles": {str(p): rounded(quantile(ordered, p / 100), 13) for p in PERCENTS},
+        "quantiles": {str(p): rounded(quantile(ordered, p / 100), 13) for p in _PERCENTS},
     }
     negatives, positives, separation = _by_class(values, ordered, classes)
     found |= separation
@@ -93,6 +93,8 @@ def _by_class(
 ) -> tuple[Floats, Floats, dict[str, Any]]:
     """Return the negatives' and positives' filled values, and their information value and AUC."""
     negatives, positives = values[classes == NEGATIVE], values[classes == POSITIVE]
+    if not len(negatives) and not len(positives):
+        return negatives, positives, {}
     edges = freeze_bins(ordered)
     found = information(bin_counts(negatives, edges), bin_counts(positives, edges))
     if len(ordered) < len(values):
@@ -137,16 +139,15 @@ def _histogram(ordered: Floats, negatives: Floats, positives: Floats) -> Histogr
     def counts(values: Floats) -> list[int]:
         return [int(count) for count in bin_counts(values, edges)[:-1]] if len(values) else []
 
-    return Histogram(
-        axis=axis, rows=counts(ordered), negatives=counts(negatives), positives=counts(positives)
-    )
+    rows = sorted_counts(ordered, edges).tolist()
+    return Histogram(axis=axis, rows=rows, negatives=counts(negatives), positives=counts(positives))
 
 
 def _category(cells: pl.Series, classes: Classes, names: dict[str, str]) -> dict[str, Any]:
     table = count_by(cells.cast(pl.String), classes)
     filled = table.drop_nulls("key")
     ranked = filled.sort("rows", "key", descending=[True, False])
-    shown = ranked.filter(pl.col("key").is_in(list(names))).head(LEVELS_SHOWN)
+    shown = ranked.filter(pl.col("key").is_in(list(names))).head(_LEVELS_SHOWN)
     breakdown = [Level(name=names[row["key"]], **row) for row in shown.iter_rows(named=True)]
     levels = {level.name: level.rows for level in breakdown[:LEVELS_KEPT]}
     if shown.height == filled.height:  # grades and bands read best in their own order

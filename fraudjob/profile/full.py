@@ -7,16 +7,16 @@ from fraudjob.columns import TIME, ColumnType
 from fraudjob.levels import WITHOUT_ENTITIES, LevelNamer
 from fraudjob.metrics.arrays import Floats
 from fraudjob.metrics.jit import thread_map
-from fraudjob.profile import duplicates, over_time, views
+from fraudjob.profile import duplicates, over_time, scatter
 from fraudjob.profile.by_class import classes_of, group_of
-from fraudjob.profile.correlation import correlate, map_order, strongest_pairs
+from fraudjob.profile.correlation import correlate, map_order, strongest_pairs, worth_relating
 from fraudjob.profile.describe import Described, describe
 from fraudjob.profile.disclosure import safe_numbers, users_columns
 from fraudjob.profile.hints import cumulative_hints, pattern_hints
 from fraudjob.settings import Profiling
 from fraudjob.summary.profile import ColumnProfile, Correlations, Pair, Profile
 
-MOST_CHARTS = 60
+_MOST_CHARTS = 60
 _PAIRS_LISTED, _PAIRS_PLOTTED, _PAIRS_FOR_HINTS = 10, 5, 200
 _NOTABLE = 0.3
 
@@ -54,16 +54,17 @@ def profile(
         # A copy would only crowd the map and the plots with its original.
         copied = {copy.column for copy in copies if not copy.relabelled}
         varied = [c for c in found if c.record.histogram and c.record.name not in copied]
-        histograms = {c.name: c.record.histogram for c in varied if c.record.histogram}
-        plottable = views.Plottable(rows, histograms, classes, seed)
-        projection = views.project(plottable, options.projection)
+        related = [varied[at] for at in worth_relating([c.ranks for c in varied if c.ranks], seed)]
+        histograms = {c.name: c.record.histogram for c in related if c.record.histogram}
+        plottable = scatter.Plottable(rows, histograms, classes, seed)
+        projection = scatter.project(plottable, options.projection)
         hints = pattern_hints({c.name: c.pattern for c in varied if c.pattern})
         correlations = None
         if len(varied) > 1:
-            matrix = correlate([c.ranks for c in varied if c.ranks])
-            correlations = _correlations(matrix, plottable)
-            related = np.where(matrix >= _NOTABLE, matrix, np.nan)
-            pairs = strongest_pairs(related, list(histograms), _PAIRS_FOR_HINTS)
+            matrix = correlate([c.ranks for c in related if c.ranks])
+            correlations = _correlations(matrix, plottable, len(varied))
+            notable = np.where(matrix >= _NOTABLE, matrix, np.nan)
+            pairs = strongest_pairs(notable, list(histograms), _PAIRS_FOR_HINTS)
             hints += cumulative_hints(rows, pairs)
     step, periods = (None, []) if times is None else over_time.by_time(times, classes, amounts)
 
@@ -88,20 +89,20 @@ def profile(
     )
 
 
-def _correlations(matrix: Floats, data: views.Plottable) -> Correlations:
+def _correlations(matrix: Floats, data: scatter.Plottable, compared: int) -> Correlations:
     names, order = list(data.histograms), map_order(matrix)
     strongest = strongest_pairs(matrix, names, _PAIRS_LISTED)
     sizes = {pair: round(size, 3) for pair, size in strongest.items()}
     plotted = [pair for pair, size in sizes.items() if abs(size) >= _NOTABLE]
-    plotted = plotted[: _PAIRS_PLOTTED if data.rows.height >= views.LEAST_ROWS else 0]
-    plots = views.scatters(data, plotted)
+    plotted = plotted[: _PAIRS_PLOTTED if data.rows.height >= scatter.LEAST_ROWS else 0]
+    plots = scatter.plot_pairs(data, plotted)
     return Correlations(
         columns=[names[index] for index in order],
         matrix=[
             [None if np.isnan(size) else round(float(size), 2) for size in line]
             for line in matrix[np.ix_(order, order)]
         ],
-        compared=len(names),
+        compared=compared,
         pairs=[
             Pair(x=x, y=y, correlation=size, density=plots.get((x, y)))
             for (x, y), size in sizes.items()
@@ -113,7 +114,7 @@ def _with_few_charts(columns: dict[str, ColumnProfile], amount: str | None) -> l
     """Drop the charts of all but the amount and the columns of highest information value."""
     charted = [name for name, column in columns.items() if column.histogram or column.breakdown]
     charted.sort(key=lambda name: (name != amount, -(columns[name].information_value or 0)))
-    bare = set(charted[MOST_CHARTS:])
+    bare = set(charted[_MOST_CHARTS:])
     return [
         column.replace(histogram=None, breakdown=[]) if name in bare else column
         for name, column in columns.items()

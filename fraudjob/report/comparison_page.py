@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fraudjob.report.plot import Chart, Series, Tone, axis
-from fraudjob.report.rendering import render
+from fraudjob.report.rendering import grouped, render
 from fraudjob.summary.compare import Candidate, Comparison
 from fraudjob.wording import percent
 
@@ -13,9 +13,7 @@ _TONES: tuple[Tone, ...] = ("blue", "orange", "green", "grey")
 def render_comparison(comparison: Comparison) -> str:
     """Return the HTML page of a comparison."""
     own, *others = comparison.candidates
-    groups: dict[str, list[Candidate]] = {}
-    for candidate in others:
-        groups.setdefault(candidate.group, []).append(candidate)
+    groups = grouped(others, "group")
     return render(
         "report/comparison.html",
         comparison=comparison,

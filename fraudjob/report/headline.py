@@ -22,11 +22,12 @@ class Overview(NamedTuple):
     """What a mail or report opens with: the verdict, its cause, and a few labelled lines."""
 
     verdict: str
+    lead: Finding | None  # the finding that gave the cause
     cause: str
-    detail: str  # the rest of the finding that gave the cause
+    detail: str  # the rest of its message
     command: str | None
     lines: list[tuple[str, str]]
-    others: list[Finding]  # every finding but the one that gave the cause
+    others: list[Finding]  # every finding but the lead
 
 
 def one_line(text: str) -> str:
@@ -45,11 +46,12 @@ def overview(summary: Summary) -> Overview:
     lead = next((found for found in findings if found.level != "info"), None)
     if lead is None:
         cause = "Nothing to do." if summary.verdict == "ok" else "See the report."
-        return Overview(summary.verdict, cause, "", None, lines, findings)
+        return Overview(summary.verdict, None, cause, "", None, lines, findings)
     message = one_line(lead.message)
     end = len(opening(message))
     others = [found for found in findings if found is not lead]
-    return Overview(lead.level, message[:end], message[end:].strip(), lead.command, lines, others)
+    cause, detail = message[:end], message[end:].strip()
+    return Overview(lead.level, lead, cause, detail, lead.command, lines, others)
 
 
 def opening(message: str, longest: int = _LONGEST_CAUSE) -> str:
@@ -61,13 +63,13 @@ def opening(message: str, longest: int = _LONGEST_CAUSE) -> str:
 
 def headline(summary: Summary) -> str:
     """Sum up a run in a few words, for the mail's subject and the list of runs."""
-    urgent = [found for found in summary.findings if found.level != "info"]
     if summary.verdict == "ok":
         return _days_work(summary)
-    cause = clip(opening(overview(summary).cause, 100).rstrip(".:;"), 120)
-    if urgent and urgent[0].standing:  # so the day has no trouble of its own
+    shown = overview(summary)
+    cause = clip(opening(shown.cause, 100).rstrip(".:;"), 120)
+    if shown.lead and shown.lead.standing:  # new findings come first, so there are none
         return f"{_days_work(summary)}; as before: {cause}"
-    still_held = any(found.standing and found.level == "held" for found in urgent)
+    still_held = any(found.standing and found.level == "held" for found in summary.findings)
     return cause + "; an earlier file is still held" * still_held
 
 

@@ -29,8 +29,9 @@ def drift_charts(drift: Drift | None) -> list[ColumnDrift]:
     for each in sorted(drift.columns, key=lambda each: each.name != each.column):
         if each.drifted or each.new_levels:
             moved.setdefault(each.column, each)
-    first = [*filter(None, [drift.score]), *(c for c in drift.columns if c in moved.values())]
-    rest = [each for each in drift.columns if each not in first]
+    first = [drift.score] if drift.score else []
+    first += [each for each in drift.columns if moved.get(each.column) is each]
+    rest = [each for each in drift.columns if moved.get(each.column) is not each]
     shown = [*first[:_MOST_CHARTS], *rest[: max(_LEAST_CHARTS - len(first), 0)]]
     return [each for each in shown if each.bins]
 

@@ -10,7 +10,6 @@ from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask, mask_secrets
 from fraudjob.report.curve_charts import chosen_cut, decision_charts, score_format
 from fraudjob.report.headline import data_date, overview, title
 from fraudjob.report.links import drift_anchors, drift_charts, run_anchors
-from fraudjob.report.mail import compose
 from fraudjob.report.profile.page import DRAW
 from fraudjob.report.rendering import render
 from fraudjob.report.trends import (
@@ -37,6 +36,8 @@ class Rendered(NamedTuple):
 
 def render_run(summary: Summary, *, queue_csv: bytes | None = None) -> Rendered:
     """Render a run's report and mail. `queue_csv` is attached only if the settings ask for it."""
+    from fraudjob.report.mail import compose  # slow to import, and no other page needs it
+
     words, performance = WORDS[summary.kind], summary.health.performance
     # With no champion, the model that was turned down is all there is to show.
     card = summary.model or summary.challenger

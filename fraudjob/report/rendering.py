@@ -1,6 +1,6 @@
 """The template environment that every page and mail shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -13,6 +13,15 @@ from fraudjob import wording
 from fraudjob.privacy import mask
 from fraudjob.report import comparisons, plot, today
 from fraudjob.terms import OUTCOMES, RULES
+
+
+def grouped(items: Iterable[Any], attribute: str) -> dict[Any, list[Any]]:
+    """Group items by an attribute. Unlike Jinja's `groupby`, this keeps their order."""
+    groups: dict[Any, list[Any]] = {}
+    for item in items:
+        groups.setdefault(getattr(item, attribute), []).append(item)
+    return groups
+
 
 # The names that templates use are spelt out, so that renaming a function cannot break one.
 _FILTERS: dict[str, Callable[..., object]] = {
@@ -33,6 +42,7 @@ _FILTERS: dict[str, Callable[..., object]] = {
     "plural": wording.plural,
     "score": wording.score,
     "sentence": wording.sentence,
+    "grouped": grouped,
     "mask": mask,
     "money": comparisons.money,
     "points": comparisons.points,

@@ -308,3 +308,14 @@ def test_the_same_rows_give_the_same_profile(random):
     columns = {"a": random.random(50_000), "level": random.choice(list("abcdefghijk"), 50_000)}
     columns["b"] = columns["a"] + random.random(50_000)
     assert of(columns) == of(columns)
+
+
+def test_a_wide_table_relates_its_most_correlated_columns_wherever_they_are(random):
+    columns = {f"x{at}": random.normal(size=2_500) for at in range(520)}
+    columns["x519"] += columns["x518"]
+    found = of(columns)
+    pair = found.correlations.pairs[0]
+    exact = spearmanr(columns["x518"], columns["x519"]).statistic
+    assert (pair.x, pair.y, pair.correlation) == ("x518", "x519", pytest.approx(exact, abs=0.002))
+    assert (found.correlations.compared, found.projection.columns) == (520, 500)
+    assert set(found.projection.leading[0][:2]) == {"x518", "x519"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fraudjob.intake import find_name
+from fraudjob.intake.schema import name_key
 from fraudjob.job.dataset import Dataset
 from fraudjob.privacy import mask
 from fraudjob.store.records.card import ModelCard
@@ -11,9 +11,9 @@ from fraudjob.store.records.spec import ModelSpec
 
 
 def column_fates(card: ModelCard, spec: ModelSpec, data: Dataset) -> Iterator[ColumnFate]:
-    """Yield every column of the latest file, the schema and the tables but the `left_out`."""
+    """Yield the fate of each column of the latest file, schema and tables, unless left out."""
     settings, roles = data.settings, data.settings.columns
-    jobs = {
+    purposes = {
         roles.id: "it identifies the row",
         roles.time: "it dates the row",
         roles.label: "it gives the outcome",
@@ -26,29 +26,31 @@ def column_fates(card: ModelCard, spec: ModelSpec, data: Dataset) -> Iterator[Co
         **{table.key: "it joins its table to the rows" for table in data.tables.values()},
         **{table.time: "it dates its table's rows" for table in data.tables.values()},
     }
-    given_role = [name for name in jobs if name]
+    given_role = [name for name in purposes if name]
     names = [*data.types, *given_role, *(n for table in data.tables.values() for n in table.types)]
     for file in data.store.files.history("events")[-1:]:
-        names += [n for n in data.store.arrivals[file.number].header if not find_name(n, names)]
-    left_out, shares = [each.column for each in card.left_out], dict[str, float]()
+        known = set(map(name_key, names))
+        names += [n for n in data.store.arrivals[file.number].header if name_key(n) not in known]
+    left_out = {name_key(each.column) for each in card.left_out}
+    chosen, shares = set(map(name_key, roles.features or ())), dict[str, float]()
     for feature, share in zip(spec.features, spec.importance, strict=True):
         shares |= {name: shares.get(name, 0.0) + share for name in feature.columns}
     importance = spec.column_importance
     for name in sorted(dict.fromkeys(names), key=lambda name: -importance.get(name, 0)):
-        if find_name(mask(name), left_out):
+        if name_key(mask(name)) in left_out:
             continue
-        if name in shares and (name == roles.amount or name not in jobs):
+        if name in shares and (name == roles.amount or name not in purposes):
             notes = {
-                jobs.get(name, ""): name in jobs,
+                purposes.get(name, ""): name in purposes,
                 "it is in columns.trust, so the leak guard did not judge it": name in roles.trust,
                 "the trees never split on it": not shares[name],
             }
             reason = "; ".join(note for note, holds in notes.items() if holds)
             yield ColumnFate(column=name, fate="used", reason=reason)
-        elif name in jobs:
-            yield ColumnFate(column=name, fate="role", reason=jobs[name])
+        elif name in purposes:
+            yield ColumnFate(column=name, fate="role", reason=purposes[name])
         else:
-            unlisted = roles.features is not None and not find_name(name, roles.features)
+            unlisted = roles.features is not None and name_key(name) not in chosen
             why = "no feature made from it helped on the validation rows"
             why = "it is not in columns.features" if unlisted and "." not in name else why
             yield ColumnFate(column=name, fate="unused", reason=why)

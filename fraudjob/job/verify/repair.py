@@ -13,7 +13,7 @@ from fraudjob.errors import FraudjobError, explain
 from fraudjob.findings import command_on
 from fraudjob.job.context import open_job
 from fraudjob.job.ingest.reread import rebuild
-from fraudjob.job.verify.step import describe
+from fraudjob.job.verify.step import describe_damage
 from fraudjob.job.verify.tables import damaged_tables, repair_tables
 from fraudjob.kinds import KINDS
 from fraudjob.report.pages import render_card
@@ -33,9 +33,9 @@ def check(job_dir: Path, *, repair: bool = False) -> StateCheck:
     """Verify the ledger, the originals, the stored rows, tables and scores, and the models."""
     load_settings(job_dir)
     folder, repaired = StateFolder(job_dir.resolve()), []
+    way = _RESTORE if repair else _ADVICE
     if problem := ledger_problem(folder):
         if not (repair and restore_ledger(folder)):
-            way = _RESTORE if repair else _ADVICE
             return StateCheck(damaged=[f"state/{LEDGER} {problem}. {way}"])
         repaired.append(f"state/{LEDGER} {problem}. It is back as the last command left it.")
     # As a writer, so that no run replaces files while they are read.
@@ -43,14 +43,15 @@ def check(job_dir: Path, *, repair: bool = False) -> StateCheck:
         if repair:
             repaired += [*_repair(store, settings), *repair_tables(store, settings)]
         left = [*find_damage(store, thorough=True), *damaged_originals(store)]
+        damaged = [
+            f"{describe_damage(store, [each])} {_way_out(each) if repair else _ADVICE}"
+            for each in left
+        ]
         return StateCheck(
             files=len(store.files.in_state("pending", "done")),
             models=store.cards.last_number(),
             repaired=repaired,
-            damaged=[
-                *(f"{describe(store, [d])} {_way_out(d) if repair else _ADVICE}" for d in left),
-                *(f"{each} {_RESTORE if repair else _ADVICE}" for each in damaged_tables(store)),
-            ],
+            damaged=damaged + [f"{each} {way}" for each in damaged_tables(store)],
         )
 
 
@@ -92,14 +93,16 @@ def _repair_originals(store: Store, settings: Settings) -> Iterator[str]:
         for each in find_damage(store, thorough=True)
         if each.file and each.what == "rows"
     }
+    lost = set()
     for file in wanted:
         if store.folder.is_sound(file.sha256):
             yield f"The original of {file.name} was fetched again."
         elif file.sha256 not in needed and file.state in ("pending", "done", "repeat", "discarded"):
-            for twin in store.files.all():
-                if twin.sha256 == file.sha256:
-                    store.files.save(twin.replace(original_kept=False))
+            lost.add(file.sha256)
             yield f"The original of {file.name} is lost. Its stored rows stay, as after retention."
+    for file in store.files.all():
+        if file.sha256 in lost:
+            store.files.save(file.replace(original_kept=False))
 
 
 def _repair_rows(store: Store, settings: Settings, files: list[FileRecord]) -> Iterator[str]:

@@ -15,24 +15,21 @@ def verify(run: Run, *, thorough: bool = False) -> bool:
     store = run.store
     store.folder.sweep_scratch()
     found = list(find_damage(store, thorough=thorough))
-    unused = [
-        each for each in found if each.what == "model" and each.number != store.champion.get()
-    ]
-    if needed := [each for each in found if each not in unused]:
-        raise StateDamaged(describe(store, needed))
-    if unused:
-        message, command = describe(store, unused), "fraudjob check --repair"
+    champion = store.champion.get()
+    if needed := [each for each in found if each.what != "model" or each.number == champion]:
+        raise StateDamaged(describe_damage(store, needed))
+    if found:
+        message, command = describe_damage(store, found), "fraudjob check --repair"
         run.findings.append(
             Finding(level="attention", kind="damaged", message=message, command=command)
         )
     return True
 
 
-def describe(store: Store, found: Sequence[Damage]) -> str:
+def describe_damage(store: Store, found: Sequence[Damage]) -> str:
     """Name the first damaged file and what it holds, and count the rest."""
     first = found[0]
     holds = f"the {first.what} of {first.file.name}" if first.file else f"model v{first.number}"
-    more = f" {plural(len(found) - 1, 'more file is', 'more files are')} damaged." * (
-        len(found) > 1
-    )
+    others = len(found) - 1
+    more = f" {plural(others, 'more file is', 'more files are')} damaged." if others else ""
     return f"{first.path.relative_to(store.folder.job_dir)}, {holds}, {first.problem}.{more}"

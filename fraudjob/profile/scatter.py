@@ -14,7 +14,7 @@ from fraudjob.profile.disclosure import rounded, safe_numbers, sample_of
 from fraudjob.summary.profile import Axis, Density, Histogram, Projection
 
 LEAST_ROWS = 50
-SHADES = 4
+_SHADES = 4
 _SCATTER_ROWS, _SCATTER_CELLS = 40_000, 30
 _PROJECTED_ROWS = {"pca": 20_000, "tsne": 2_000}
 _PROJECTION_CELLS = 44
@@ -35,7 +35,7 @@ class Plottable:
         return safe_numbers(self.rows[name].gather(chosen)).to_numpy()
 
 
-def sample_by_class(classes: Classes, size: int, seed: int) -> NDArray[np.int64]:
+def _sample_by_class(classes: Classes, size: int, seed: int) -> NDArray[np.int64]:
     """Return a sample of row positions, with up to a quarter reserved for the positives."""
     positives, others = np.flatnonzero(classes == POSITIVE), np.flatnonzero(classes != POSITIVE)
     positives = positives[sample_of(len(positives), max(size // 4, size - len(others)), seed)]
@@ -43,9 +43,9 @@ def sample_by_class(classes: Classes, size: int, seed: int) -> NDArray[np.int64]
     return np.sort(np.concatenate([positives, others]))
 
 
-def scatters(data: Plottable, pairs: list[tuple[str, str]]) -> dict[tuple[str, str], Density]:
+def plot_pairs(data: Plottable, pairs: list[tuple[str, str]]) -> dict[tuple[str, str], Density]:
     """Return a shaded grid of a sample of rows for each pair of columns."""
-    chosen = sample_by_class(data.classes, _SCATTER_ROWS, data.seed)
+    chosen = _sample_by_class(data.classes, _SCATTER_ROWS, data.seed)
 
     def side(name: str) -> tuple[Axis, int, Floats]:
         histogram = data.histograms[name]
@@ -58,7 +58,7 @@ def scatters(data: Plottable, pairs: list[tuple[str, str]]) -> dict[tuple[str, s
 
 def project(data: Plottable, method: Literal["pca", "tsne"]) -> Projection | None:
     """Project a sample of rows onto two dimensions; None with too few rows or columns."""
-    chosen = sample_by_class(data.classes, _PROJECTED_ROWS[method], data.seed)
+    chosen = _sample_by_class(data.classes, _PROJECTED_ROWS[method], data.seed)
     columns = {
         name: column
         for name, each in data.histograms.items()
@@ -125,8 +125,8 @@ def _density(x: tuple[Axis, int, Floats], y: tuple[Axis, int, Floats], classes: 
         if not len(places):
             return []
         counts = np.bincount(places, minlength=x[1] * y[1]).reshape(y[1], x[1])[::-1]
-        levels = np.ceil(SHADES * np.log1p(counts) / np.log1p(max(counts.max(), 15)))
-        return ["".join(map(str, line)) for line in np.minimum(levels, SHADES).astype(int)]
+        levels = np.ceil(_SHADES * np.log1p(counts) / np.log1p(max(counts.max(), 15)))
+        return ["".join(map(str, line)) for line in np.minimum(levels, _SHADES).astype(int)]
 
     others, positives = shades(places[~positive]), shades(places[positive])
     return Density(x=x[0], y=y[0], others=others, positives=positives, rows=len(places))
