@@ -25,7 +25,7 @@ from fraudjob.parallel import local_map
 from fraudjob.progress import track
 from fraudjob.report.backtest_page import render_backtest
 from fraudjob.settings import FILE_NAME, Settings
-from fraudjob.summary.run import Backtest, ReviewWorth, Summary
+from fraudjob.summary.run import Backtest, Summary, VerdictsWorth
 from fraudjob.times import local_time
 
 from .cycle import cycle
@@ -73,13 +73,15 @@ def backtest(
         if played:  # both replays go on from the same first model
             shutil.copytree(scratch, unreviewed, dirs_exist_ok=True)
         given = _run_days(scratch, plan, first, played)
-        result, judged = _judge(scratch, plan, f"{folder}/report.html")
+        result, measured = _measure(scratch, plan, f"{folder}/report.html")
         if played:
             _run_days(unreviewed, plan, first, None)
-            other, without = _judge(unreviewed, plan, "")
-            versus = analysts.versus_no_verdicts(judged, without, plan.settings)
-            worth = {"per_day": verdicts, "given": given, "without": other.overall}
-            result = result.replace(verdicts=ReviewWorth(**worth, versus=versus))
+            other, without = _measure(unreviewed, plan, "")
+            versus = analysts.versus_no_verdicts(measured, without, plan.settings)
+            worth = VerdictsWorth(
+                per_day=verdicts, given=given, without=other.overall, versus=versus
+            )
+            result = result.replace(verdicts=worth)
         _keep_outputs(scratch, Path(job), folder, plan.settings)
 
     write_result(Path(job, folder), result, render_backtest(result))
@@ -109,8 +111,8 @@ def _run_days(scratch: Path, plan: _Replay, last: Summary, played: analysts.Anal
     return given
 
 
-def _judge(scratch: Path, plan: _Replay, report: str) -> tuple[Backtest, pl.DataFrame]:
-    """Return the replay's results by all the labels known today, and the rows that they are of."""
+def _measure(scratch: Path, plan: _Replay, report: str) -> tuple[Backtest, pl.DataFrame]:
+    """Measure the replay's scores against today's labels. Return the results and their rows."""
     replay.deliver(scratch, plan.feeds, None)
     today, start = plan.settings.local(plan.clock or wall_clock()).date(), plan.days[0]
     with open_job(scratch) as replayed:
@@ -121,7 +123,7 @@ def _judge(scratch: Path, plan: _Replay, report: str) -> tuple[Backtest, pl.Data
         settings = data.settings
         scores = data.issued().filter(local_time(settings.timezone).dt.date() > start)
         overall, periods = results_by_period(scores, settings)
-        judged = whole_days(scores, (), settings)
+        measured = whole_days(scores, (), settings)
         scorings = [each for f in data.store.files.history() for each in f.outputs.scorings]
         result = Backtest(
             name=settings.name,
@@ -130,10 +132,10 @@ def _judge(scratch: Path, plan: _Replay, report: str) -> tuple[Backtest, pl.Data
             runs=runs,
             overall=overall,
             periods=periods,
-            incumbent=versus_incumbent(judged, settings),
-            rules=measure_rules(scorings, judged, settings, settings.local(plan.clock)),
+            incumbent=versus_incumbent(measured, settings),
+            rules=measure_rules(scorings, measured, settings, settings.local(plan.clock)),
         )
-        return result, data.widen(judged, [ID]) if settings.source.verdicts else judged
+        return result, data.widen(measured, [ID]) if settings.source.verdicts else measured
 
 
 def _keep_outputs(scratch: Path, job: Path, folder: str, settings: Settings) -> None:

@@ -26,39 +26,37 @@ def compare(job: Path, everything: bool = False) -> Comparison:
     with ExitStack() as stack:
         with open_job(job) as (store, settings):
             frozen = stack.enter_context(snapshot(store))
-        bench = task("set up folds", _set_up_folds)(Dataset(frozen, settings))
-        found = task("run candidates", _run_candidates)(bench, everything)
+        experiment = task("set up folds", _set_up_folds)(Dataset(frozen, settings))
+        found = task("run candidates", _run_candidates)(experiment, everything)
     folder = f"out/compare-{settings.local(wall_clock()):%Y-%m-%d_%H%M%S}"
     result = Comparison(
         name=settings.name,
         report=f"{folder}/report.html",
         conclusion=candidates.conclusion(found),
-        rows=bench.table.span(bench.split.before_test),
-        split=bench.split.kind,
-        folds=len(bench.split.folds),
-        trees=bench.trees,
+        rows=experiment.table.span(experiment.split.before_test),
+        split=experiment.split.kind,
+        folds=len(experiment.split.folds),
+        trees=experiment.trees,
         candidates=found,
     )
     write_result(Path(job, folder), result, render_comparison(result))
     return result
 
 
-def _run_candidates(bench: candidates.Bench, everything: bool) -> list[Candidate]:
-    work = list(candidates.entries(bench, everything=everything))
-    return list(candidates.run(track(work, "Comparing")))
+def _run_candidates(experiment: candidates.Experiment, everything: bool) -> list[Candidate]:
+    work = list(candidates.entries(experiment, everything=everything))
+    return list(candidates.measure(track(work, "Comparing")))
 
 
-def _set_up_folds(data: Dataset) -> candidates.Bench:
+def _set_up_folds(data: Dataset) -> candidates.Experiment:
     """Prepare the folds, with the champion's parameters or, without one, the search's first."""
     if not data.store.files.history(last=1):
         raise CannotTrain("The job has no stored rows to compare on. `fraudjob run` stores them.")
     rows, training = training_set(data), data.settings.training
     split = plan_split(rows)
     features = choose_features(rows, split, waiting_rows(data), data.store.schema.get()).features
-    fixed, card = (
-        fixed_parameters(features, training),
-        data.store.cards.get(data.store.champion.get()),
-    )
+    fixed = fixed_parameters(features, training)
+    card = data.store.cards.get(data.store.champion.get())
     if card and data.champion():
         trial = next(each for each in card.search if each.chosen)
     else:
@@ -66,4 +64,4 @@ def _set_up_folds(data: Dataset) -> candidates.Bench:
         trial = search.search(folds, 1, fixed, training.seed, local_map)[0].trial
     # The champion's constraints are by position among its own features.
     own = {key: value for key, value in trial.parameters.items() if key != "monotone_constraints"}
-    return candidates.Bench(rows, split, features, own | fixed, trial.trees)
+    return candidates.Experiment(rows, split, features, own | fixed, trial.trees)

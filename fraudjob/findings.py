@@ -1,4 +1,4 @@
-"""What a run has to tell its reader, and the verdict that follows from it."""
+"""A run's findings, and the verdict that follows from them."""
 
 import shlex
 from collections.abc import Iterable

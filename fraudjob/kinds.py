@@ -16,7 +16,7 @@ class JobKind(NamedTuple):
     on_alert: Action  # what is done about a row whose score reaches the threshold
     decisions: dict[Action, str]  # what the score files call each action
     rated: bool  # rows get points and a rating, and a cut-off can aim at profit
-    # A smaller change in the share of rows flagged is no news, however few are flagged as a rule.
+    # The least change in the share of rows flagged that raises a finding.
     least_alert_shift: float
     groups_cases: bool  # flagged rows that share a holder or a scarce key are reviewed together
     # Outcomes take months, and count by the month in which a loan began. Charts, results and

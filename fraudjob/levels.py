@@ -11,7 +11,7 @@ from fraudjob.privacy import LEAST_ROWS_TO_NAME, mask_cell
 from fraudjob.store.records.schema import Schema
 from fraudjob.wording import plural, quoted
 
-LEAST_ENTITIES = 10
+_LEAST_ENTITIES = 10
 _FEW_LEVELS, _MANY_LEVELS = 12, 60
 _JUDGED_ROWS = 50_000  # a sample can only understate how widely a level is shared
 
@@ -52,7 +52,7 @@ class LevelNamer:
     def names(self, cells: pl.Series, rows: pl.DataFrame | None = None) -> dict[str, str]:
         """Map each level that may be named to its name, commonest first.
 
-        `rows` has the entities of the same rows. A level must be shared by LEAST_ENTITIES of each
+        `rows` has the entities of the same rows. A level must be shared by ten values of each
         entity. A customer visits many terminals, so only an entity that stands for people shows
         that a level is not one person. Without one, the column is judged by `could_be_people`.
         """
@@ -67,7 +67,7 @@ class LevelNamer:
         judges = [
             each.name
             for each in entities
-            if each.name in people or table[each.name].n_unique() >= LEAST_ENTITIES
+            if each.name in people or table[each.name].n_unique() >= _LEAST_ENTITIES
         ]
         counts = (
             table.drop_nulls(cells.name)
@@ -77,7 +77,7 @@ class LevelNamer:
         plain = not could_be_people(counts["__level"].to_list())
         safe = counts.filter(
             pl.col("__rows") >= LEAST_ROWS_TO_NAME,
-            *(~pl.col(name).is_between(1, LEAST_ENTITIES - 1) for name in judges),
+            *(~pl.col(name).is_between(1, _LEAST_ENTITIES - 1) for name in judges),
             pl.any_horizontal(pl.lit(plain), *(pl.col(name) > 0 for name in people)),
         ).sort("__rows", "__level", descending=[True, False])
         spelt = self.spellings.get(cells.name, {})

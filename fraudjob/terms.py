@@ -1,4 +1,4 @@
-"""Hold the words that reports use for cards, for loans, and for rules and outcomes."""
+"""The words that reports use for cards, for loans, and for rules and outcomes."""
 
 from typing import NamedTuple
 
@@ -18,6 +18,16 @@ class Words(NamedTuple):
     alerts: str = "Alerts"  # the flagged rows, as a heading
     alert_rate: str = "Alert rate"
     precision: str = "the share of alerts that are right"
+    alert: str = "alert"  # one flagged row
+
+    def meaning(self, metric: str) -> str:
+        """Explain "ks", "average_precision" or "roc_auc" in a sentence."""
+        classes = f"{self.positives} and of {self.negatives}"
+        return {
+            "ks": f"The widest gap between the shares of {classes} flagged.",
+            "average_precision": f"Precision averaged over all the {self.positives}.",
+            "roc_auc": f"How often a {self.positive} outscores one of the {self.negatives}.",
+        }[metric]
 
 
 WORDS: dict[str | None, Words] = {
@@ -44,6 +54,7 @@ WORDS: dict[str | None, Words] = {
         alerts="Not approved",
         alert_rate="Share not approved",
         precision="the bad rate of the loans that are not approved",
+        alert="refusal",
     ),
     None: Words(
         "positive", "positives", "negatives", "Negatives", "rows", "positive rate", "period", "day"

@@ -4,6 +4,7 @@ Where a function accepts None, it returns a dash unless it says otherwise.
 """
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from datetime import date, datetime, time
 from functools import partial
@@ -15,6 +16,10 @@ MISSING = "\N{EN DASH}"
 _EPOCH = date(1970, 1, 1)
 # strftime would follow the machine's locale, and the rest of the sentence would not.
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
+# A quoted name, such as "No. of cards", may hold a full stop that ends nothing.
+_SENTENCE = re.compile(r'(?:"[^"]*+"|[^"])*?[.!?](?=\s|$)')
+_CLAUSE = re.compile(r'(?:"[^"]*+"|\([^)]*+\)|[^"(]){20,}?(?<!")[:;](?=\s)')
 
 
 def count(value: float | None) -> str:
@@ -81,21 +86,6 @@ def scores_apart(values: Iterable[float]) -> Callable[[float | None], str]:
     formats: list[Callable[[float | None], str]] = [score]
     formats += [partial(number, digits=digits) for digits in range(4, 18)]
     return next((f for f in formats if len(set(map(f, distinct))) == len(distinct)), score)
-
-
-def are_years(low: float | None, high: float | None) -> bool:
-    """Return whether a column with this range could hold years, which take no separator."""
-    return low is not None and high is not None and 1800 <= low <= high <= 2200
-
-
-def in_column(value: float | None, low: float | None, high: float | None, digits: int = 4) -> str:
-    """Format a value of a column that runs from `low` to `high`.
-
-    >>> in_column(2015, 2007, 2018), in_column(2015, 0, 9000)
-    ('2015', '2,015')
-    """
-    text = number(value, digits)
-    return text.replace(",", "") if are_years(low, high) else text
 
 
 def figure(value: float | None, places: int = 3) -> str:
@@ -199,6 +189,18 @@ def exact_period(start: datetime | None, end: datetime | None) -> str:
 def sentence(text: str) -> str:
     """Turn a clause into a sentence, with a capital letter and a full stop."""
     return text and text[0].upper() + text[1:].removesuffix(".") + "."
+
+
+def one_line(text: str) -> str:
+    """Replace control characters with spaces, so that text cannot forge a header or an escape."""
+    return _CONTROL.sub(" ", text).strip()
+
+
+def opening(message: str, longest: int = 160) -> str:
+    """Return a message's first sentence or, if that is over `longest`, its first clause."""
+    sentence = found[0] if (found := _SENTENCE.match(message)) else message
+    clause = _CLAUSE.match(sentence) if len(sentence) > longest else None
+    return clause[0] if clause else sentence
 
 
 def clip(text: str, length: int) -> str:

@@ -166,13 +166,7 @@ def evaluate(
     return Answer(result, show.evaluation(result, common.out))
 
 
-def drift(
-    reference: Path,
-    current: Path,
-    /,
-    *,
-    common: Common = _DEFAULTS,
-) -> Answer:
+def drift(reference: Path, current: Path, /, *, common: Common = _DEFAULTS) -> Answer:
     """Show which columns differ between two files.
 
     Parameters
@@ -180,7 +174,7 @@ def drift(
     reference
         The file that shows what is usual.
     current
-        The file to hold against it.
+        The file to compare with it.
     """
     from fraudjob.commands.drift import drift_files
 

@@ -1,4 +1,4 @@
-"""Commands that show or steer a job, without Prefect."""
+"""Commands that show or change a job, without Prefect."""
 
 from pathlib import Path
 from typing import Annotated
@@ -71,7 +71,7 @@ def promote(
     """Sign a model off as the champion, or roll back to an earlier one."""
     from fraudjob.job.admin.actions import promote
 
-    return _said(promote(job, version, by, reason))
+    return _message(promote(job, version, by, reason))
 
 
 def release(
@@ -80,7 +80,7 @@ def release(
     """Accept a held file; the next run scores it."""
     from fraudjob.job.admin.actions import release
 
-    return _said(release(job, file, by, reason))
+    return _message(release(job, file, by, reason))
 
 
 def discard(
@@ -89,7 +89,7 @@ def discard(
     """Set a held or refused file aside, or withdraw an accepted one."""
     from fraudjob.job.admin.actions import discard
 
-    return _said(discard(job, file, by, reason))
+    return _message(discard(job, file, by, reason))
 
 
 def log(*, job: Job = HERE, json: Json = False) -> Answer:
@@ -141,13 +141,7 @@ def check(*, repair: Repair = False, job: Job = HERE, json: Json = False) -> Ans
 
 
 def score(
-    file: Path,
-    /,
-    *,
-    out: Path,
-    model: str | None = None,
-    job: Job = HERE,
-    json: Json = False,
+    file: Path, /, *, out: Path, model: str | None = None, job: Job = HERE, json: Json = False
 ) -> Answer:
     """Score one file, and change nothing in the job.
 
@@ -169,5 +163,5 @@ def score(
     return Answer(account, show.scored(account, out))
 
 
-def _said(sentence: str) -> Answer:
+def _message(sentence: str) -> Answer:
     return Answer({"message": sentence}, sentence)

@@ -71,12 +71,9 @@ def _listing(head: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]
 
 
 def _findings(findings: Sequence[Finding]) -> list[str]:
-    lines = []
-    for finding in worst_first(findings)[:_MOST_ROWS]:
-        lines.append(f"{finding.level.title()}: {finding.message}")
-        lines += [f"  {finding.command}"] if finding.command else []
-    more = len(findings) - _MOST_ROWS
-    return lines + ([f"and {plural(more, 'more finding')}"] if more > 0 else [])
+    from fraudjob.report.headline import findings_text
+
+    return findings_text(worst_first(findings), _MOST_ROWS).splitlines()
 
 
 def _paths(**paths: Path | str | None) -> list[str]:
@@ -107,10 +104,11 @@ def _summary(summary: Summary, job: Path) -> str:
 
 
 def _backtest(backtest: Backtest, job: Path) -> str:
-    from fraudjob.report.backtest_page import conclusion, reviews_worth
-    from fraudjob.report.comparisons import money
+    from fraudjob.report.backtest_page import conclusion, verdicts_worth
+    from fraudjob.report.sentences import money
 
-    opening, worth = [conclusion(backtest)], backtest.overall and backtest.overall.money
+    words, opening = WORDS[backtest.kind], [conclusion(backtest)]
+    worth = backtest.overall and backtest.overall.money
     quiet = sum(run.verdict == "ok" for run in backtest.runs)
     results = [*backtest.periods[-_MOST_ROWS + 1 :], *filter(None, [backtest.overall])]
     rows = [
@@ -126,14 +124,14 @@ def _backtest(backtest: Backtest, job: Path) -> str:
         )
         for result in results
     ]
-    head = ("Period", "Rows", "Positives", "Alerts", "Precision", "Recall", "ROC AUC", "Avg prec")
+    head = (words.period.capitalize(), "Rows", words.positives.capitalize(), words.alerts)
     return paragraphs(
         opening if backtest.incumbent else [],
         [f"Replayed {plural(len(backtest.runs), 'run')}; {count(quiet)} needed no attention."],
         [] if backtest.incumbent else opening,
-        _listing(head, rows),
-        [f"In money: {money(worth, WORDS[backtest.kind])}."] if worth else [],
-        reviews_worth(backtest),
+        _listing((*head, "Precision", "Recall", "ROC AUC", "Avg prec"), rows),
+        [f"In money: {money(worth, words)}."] if worth else [],
+        verdicts_worth(backtest),
         _paths(report=job / backtest.report),
     )
 
@@ -232,7 +230,7 @@ def scored(account: FileAccount, out: Path) -> str:
 
 def evaluation(result: FileEvaluation, out: Path | None) -> str:
     """Return the result of `fraudjob evaluate` as text."""
-    from fraudjob.report.comparisons import versus
+    from fraudjob.report.sentences import versus
 
     figures = [
         (name, figure(getattr(result, key)), interval(result.intervals.get(key)))

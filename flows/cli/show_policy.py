@@ -5,7 +5,7 @@ from fraudjob.store.records.policy import LogEntry
 from fraudjob.summary.policy import RuleResults, RuleTrial
 from fraudjob.wording import MISSING, count, interval, moment, percent, period, plural
 
-from .show import table
+from .show import paragraphs, table
 
 
 def log(entries: list[LogEntry]) -> str:
@@ -21,12 +21,11 @@ def trial(result: RuleTrial) -> str:
     """Return each rule's figures on the mature history."""
     head = ("Rule", "Action", "Matches", "Hits", "Positives", "Precision", "95% interval", "Value")
     rows = [_figures(rule) for rule in result.rules]
-    lines = [f"On {_described(result.history)}:", *table([head, *rows]), ""]
+    history = [f"On {_described(result.history)}:", *table([head, *rows])]
     if result.scored is None:
-        return "\n".join([*lines, "No mature row has a score from a model that had not seen it."])
+        return paragraphs(history, ["No mature row has a score from a model that had not seen it."])
     if partly := [f'"{rule.name}"' for rule in result.rules if rule.reads_score]:
-        lines[-1:] = [f"Only the rows below have a score, for {', '.join(partly)} to read.", ""]
-    lines.append(f"Added to the model, on {_described(result.scored)}, that it had not seen:")
+        history.append(f"Only the rows below have a score, for {', '.join(partly)} to read.")
     added = [("Rule", "Flagged", "Positives caught", "Value caught")]
     for rule in result.rules:
         changed, sign = rule.mature and rule.mature.changed, "+" if rule.flags else "-"
@@ -35,7 +34,8 @@ def trial(result: RuleTrial) -> str:
             added.append(
                 (rule.name, sign + count(changed.rows), sign + count(changed.positives), value)
             )
-    return "\n".join([*lines, *table(added)])
+    heading = f"Added to the model, on {_described(result.scored)}, that it had not seen:"
+    return paragraphs(history, [heading, *table(added)])
 
 
 def _described(span: Span) -> str:

@@ -49,15 +49,14 @@ def replay_days(data: Dataset, start: date, end: date | None) -> list[date]:
 def scratch_settings(data: Dataset, *, played: bool = False) -> str:
     """Return the same job as TOML, reading typed Parquet, and sending and publishing nothing.
 
-    Nobody is there to sign models off, so each that earns its place is promoted. With
-    `played`, analysts will be played.
+    Models are promoted without sign-off. With `played`, the job reads simulated verdicts.
     """
     dropped: dict[str, Any] = {"scores": {"publish"}, "email": {"host"}}
     dropped["tables"] = {"__all__": {"query", "cursor"}}
-    tables = dict.fromkeys(
+    dropped |= dict.fromkeys(
         ["source", "profile", "schedule", "retention", "cluster", "notify"], True
     )
-    own = data.settings.model_dump(mode="json", exclude=dropped | tables, exclude_none=True)
+    own = data.settings.model_dump(mode="json", exclude=dropped, exclude_none=True)
     columns, types = own["columns"], stored_types(data.store.schema.get(), data.settings)
     columns |= {"types": types, "formats": {}, "keep": []}
     own["training"]["promote"] = "auto"
@@ -69,8 +68,10 @@ def scratch_settings(data: Dataset, *, played: bool = False) -> str:
     own["tables"] = [
         each | {"source": "tables"} for each in own["tables"] if each["name"] in stored
     ]
-    apart = data.settings.source.labels or any(f.updates.count for f in data.store.files.history())
-    own["source"] = {"settle": "0s"} | ({"labels": "labels"} if apart else {})
+    has_lists = data.settings.source.labels or any(
+        f.updates.count for f in data.store.files.history()
+    )
+    own["source"] = {"settle": "0s"} | ({"labels": "labels"} if has_lists else {})
     if played or data.settings.source.verdicts:
         own["source"]["verdicts"] = VERDICTS
     own["source"]["verdict_words"] = data.settings.source.verdict_words

@@ -1,7 +1,7 @@
 """The page of `fraudjob backtest`, and its conclusion."""
 
-from fraudjob.report.comparisons import versus
 from fraudjob.report.rendering import render
+from fraudjob.report.sentences import versus
 from fraudjob.report.trends import results_charts, run_charts
 from fraudjob.summary.run import Backtest
 from fraudjob.terms import WORDS
@@ -18,10 +18,10 @@ def conclusion(backtest: Backtest) -> str:
     when = period(overall.span.start, overall.span.end)
     if overall.recall is None:
         return f"The rows of {when} hold no {words.positives}, so they cannot test the job."
-    positives = plural(overall.span.positives, words.positive, words.positives)
+    positives = plural(overall.span.positives, words.positive)
     text = f"The job would have caught {percent(overall.recall.value)} of the {positives} of {when}"
     if overall.precision:
-        alerts = plural(overall.alerts, "refusal" if words.approves else "alert")
+        alerts = plural(overall.alerts, words.alert)
         text += f", and {percent(overall.precision.value)} of its {alerts} would have been right"
     text += ", going by the rows' weights." if overall.weighted else "."
     if (area := overall.figures.intervals.get("roc_auc")) and area.low <= 0.5:
@@ -29,7 +29,7 @@ def conclusion(backtest: Backtest) -> str:
     return text
 
 
-def reviews_worth(backtest: Backtest) -> list[str]:
+def verdicts_worth(backtest: Backtest) -> list[str]:
     """Say what the played analysts' verdicts changed, if there were any."""
     worth, own, words = backtest.verdicts, backtest.overall, WORDS[backtest.kind]
     if worth is None:
@@ -37,7 +37,7 @@ def reviews_worth(backtest: Backtest) -> list[str]:
     said = [f"Analysts gave {plural(worth.given, 'verdict')}, up to {count(worth.per_day)} a day."]
     if own and (other := worth.without):
         said.append(
-            f"With them the job raised {plural(own.alerts, 'alert')}, and without them "
+            f"With them the job raised {plural(own.alerts, words.alert)}, and without them "
             f"{count(other.alerts)}; its average precision was "
             f"{figure(own.figures.average_precision)} against "
             f"{figure(other.figures.average_precision)}."
@@ -53,7 +53,7 @@ def render_backtest(backtest: Backtest) -> str:
         "report/backtest.html",
         backtest=backtest,
         conclusion=conclusion(backtest),
-        reviews_worth=" ".join(reviews_worth(backtest)),
+        verdicts_worth=" ".join(verdicts_worth(backtest)),
         words=WORDS[backtest.kind],
         runs=[(run, run.report) for run in backtest.runs],
         cards={},

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import css_inline
 
 from fraudjob.connectors.smtp import new_message, sender_domain
-from fraudjob.report.headline import findings_text, first_screen, opening, title
+from fraudjob.report.headline import findings_text, first_screen, title
 from fraudjob.report.plot import Chart, png
 from fraudjob.report.rendering import render, svg
 from fraudjob.settings import Email, Notify
@@ -30,15 +30,14 @@ def compose(
     email = Email.model_validate(summary.settings.get("email", {}))
     # The same run always gets the same id, so a mail sent again after a crash is seen as a copy.
     token = hashlib.sha256(f"{summary.name} {summary.run} {summary.started}".encode()).hexdigest()
-    queue = queue_csv if email.attach_queue else None
-    too_large = queue is not None and len(queue) > LARGEST_QUEUE
+    too_large = email.attach_queue and len(queue_csv or b"") > LARGEST_QUEUE
+    queue = queue_csv if email.attach_queue and not too_large else None
     ids = {name: f"{name}.{token[:12]}@{sender_domain(email)}" for name in charts}
     context = {
         **context,
         "pictures": {name: (ids[name], chart) for name, chart in charts.items()},
-        "opening": opening,
         "link_to": Notify.model_validate(summary.settings.get("notify", {})).link_to,
-        "queue_attached": queue is not None and not too_large,
+        "queue_attached": queue is not None,
         "queue_too_large": too_large,
     }
 
@@ -62,7 +61,7 @@ def compose(
             cid=f"<{ids[name]}>",
         )
     _attach(mail, report.encode(), "html", "report.html")
-    if queue is not None and not too_large:
+    if queue is not None:
         _attach(mail, queue, "csv", "queue.csv")
     for index, part in enumerate(mail.walk()):
         if part.is_multipart():

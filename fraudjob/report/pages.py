@@ -12,13 +12,8 @@ from fraudjob.report.headline import data_date, overview, title
 from fraudjob.report.links import drift_anchors, drift_charts, run_anchors
 from fraudjob.report.profile.page import DRAW
 from fraudjob.report.rendering import render
-from fraudjob.report.trends import (
-    history_charts,
-    results_charts,
-    run_charts,
-    timeline,
-    vintage_charts,
-)
+from fraudjob.report.timeline import timeline
+from fraudjob.report.trends import history_charts, results_charts, run_charts, vintage_charts
 from fraudjob.store.records.card import Curves, Evaluation, ModelCard
 from fraudjob.store.records.runs import RunEntry
 from fraudjob.summary.evaluation import FileEvaluation
@@ -55,7 +50,7 @@ def render_run(summary: Summary, *, queue_csv: bytes | None = None) -> Rendered:
     }
     if card:
         live = performance.curves if performance else None
-        context |= _decision(card.test, words, live) | {"timeline": timeline(card)}
+        context |= _evaluation_context(card.test, words, live) | {"timeline": timeline(card)}
     report = render(
         "report/run.html",
         trends=performance and results_charts(performance.periods, words, summary.model),
@@ -107,15 +102,14 @@ def render_card(card: ModelCard, name: str, kind: str, index: str | None = None)
         timeline=timeline(card),
         by_hand=promoted and card.outcome in ("rejected", "waiting"),
         index=index,
-        lending=WORDS[kind].approves,
         LEAST_ROWS=LEAST_ROWS_TO_NAME,
-        **_decision(card.test, WORDS[kind]),
+        **_evaluation_context(card.test, WORDS[kind]),
     )
 
 
 def render_evaluation(evaluation: FileEvaluation) -> str:
     """Return the page of `fraudjob evaluate`."""
-    return render("report/evaluation.html", **_decision(evaluation, WORDS[None]))
+    return render("report/evaluation.html", **_evaluation_context(evaluation, WORDS[None]))
 
 
 def render_drift(drift: FileDrift) -> str:
@@ -128,7 +122,10 @@ def render_drift(drift: FileDrift) -> str:
     )
 
 
-def _decision(result: Evaluation, words: Words, live: Curves | None = None) -> dict[str, Any]:
+def _evaluation_context(
+    result: Evaluation, words: Words, live: Curves | None = None
+) -> dict[str, Any]:
+    """Return what sections/decision.html needs to show an evaluation."""
     return {
         "result": result,
         "words": words,

@@ -11,7 +11,8 @@ from markupsafe import Markup
 
 from fraudjob import wording
 from fraudjob.privacy import mask
-from fraudjob.report import comparisons, plot, today
+from fraudjob.report import plot, sentences
+from fraudjob.report.profile.charts import in_column
 from fraudjob.terms import OUTCOMES, RULES
 
 
@@ -30,31 +31,32 @@ _FILTERS: dict[str, Callable[..., object]] = {
     "day": wording.day,
     "exact": wording.exact,
     "exact_period": wording.exact_period,
-    "in_column": wording.in_column,
     "figure": wording.figure,
     "interval": wording.interval,
     "moment": wording.moment,
     "month": wording.month,
     "number": wording.number,
+    "opening": wording.opening,
     "p_value": wording.p_value,
     "percent": wording.percent,
     "period": wording.period,
     "plural": wording.plural,
     "score": wording.score,
     "sentence": wording.sentence,
+    "in_column": in_column,
     "grouped": grouped,
     "mask": mask,
-    "money": comparisons.money,
-    "points": comparisons.points,
-    "points_range": comparisons.points_range,
-    "rate": comparisons.rate,
-    "shadow_results": comparisons.shadow_results,
-    "versus": comparisons.versus,
-    "would_change": comparisons.would_change,
-    "in_cases": today.in_cases,
-    "missed": today.missed,
-    "patterns": today.patterns,
-    "reviewed": today.reviewed,
+    "money": sentences.money,
+    "points": sentences.points,
+    "points_range": sentences.points_range,
+    "rate": sentences.rate,
+    "shadow_results": sentences.shadow_results,
+    "versus": sentences.versus,
+    "would_change": sentences.would_change,
+    "in_cases": sentences.in_cases,
+    "missed": sentences.missed,
+    "patterns": sentences.patterns,
+    "reviewed": sentences.reviewed,
 }
 
 
@@ -80,6 +82,7 @@ def _environment() -> Environment:
         environment.bytecode_cache = _Compiled(pattern="fraudjob-%s.cache")
     environment.filters.update(_FILTERS, svg=svg)
     environment.globals.update(MISSING=wording.MISSING, OUTCOMES=OUTCOMES, RULES=RULES, zip=zip)
+    environment.globals["ui"] = environment.get_template("shared/macros.html").module
     return environment
 
 

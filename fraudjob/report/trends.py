@@ -1,13 +1,12 @@
 """Charts over time. Each is None until there are two points to join."""
 
 from collections.abc import Callable, Sequence
-from datetime import date, datetime
+from datetime import date
 from functools import partial
 from itertools import pairwise
 from statistics import median_low
-from typing import NamedTuple
 
-from fraudjob.record import Estimate, Span
+from fraudjob.record import Estimate
 from fraudjob.report.curve_charts import chosen_cut
 from fraudjob.report.plot import Axis, Band, Chart, Series, Tone, axis
 from fraudjob.store.records.card import ModelCard
@@ -69,7 +68,7 @@ def _trend(
     latest = _IN_FULL[show](y[-1])
     series = [_broken_at_gaps(x, y), Series(x[-1:], y[-1:], f"Latest: {latest}", kind="dots")]
     alt = f"{name} from {day(known[0][0])} to {day(known[-1][0])}; latest {latest}"
-    scale = axis(0, max(*y, 1.15 * band.high if band else 0), show=show, most=5)
+    scale = axis(0, max(*y, 1.15 * band.high if band else 0), show=show)
     return Chart(alt, _dates(sorted(set(x))), scale, series, band, height=_HEIGHT)
 
 
@@ -179,43 +178,3 @@ def vintage_charts(curves: Vintages | None) -> dict[str, Chart | None]:
         ]
         found["one"] = chart(f"The {name} vintage, observed and predicted", on_book, pair)
     return found
-
-
-class Block(NamedTuple):
-    """A span's place on the timeline, in percent of its width."""
-
-    left: float
-    width: float
-    tone: Tone
-
-
-class Timeline(NamedTuple):
-    """The folds, the test block and the refit in time, one named lane for each."""
-
-    start: datetime
-    end: datetime
-    lanes: list[tuple[str, list[Block]]]
-
-
-def timeline(card: ModelCard) -> Timeline | None:
-    """Lay out a model's split in time; None unless it was split by time."""
-    lanes: dict[str, list[tuple[Span, Tone]]] = {
-        f"Fold {index}": [(fold.train, "grey"), (fold.validation, "blue")]
-        for index, fold in enumerate(card.folds, 1)
-    }
-    lanes["Test"] = [(card.train_span, "grey"), (card.test_span, "orange")]
-    if card.refitted:
-        lanes["Refit"] = [(card.fitted, "grey")]
-    times = [t for lane in lanes.values() for span, _ in lane for t in (span.start, span.end) if t]
-    if card.split != "time" or len(set(times)) < 2:
-        return None
-    start, whole = min(times), max(times) - min(times)
-
-    def blocks(lane: list[tuple[Span, Tone]]) -> list[Block]:
-        return [
-            Block(100 * (span.start - start) / whole, 100 * (span.end - span.start) / whole, tone)
-            for span, tone in lane
-            if span.start and span.end
-        ]
-
-    return Timeline(start, max(times), [(name, blocks(lane)) for name, lane in lanes.items()])

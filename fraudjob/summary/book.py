@@ -20,6 +20,8 @@ class Vintage(Record):
 
 
 class Vintages(Record):
+    """The book's loans, by the month in which they were booked."""
+
     horizon: int  # in months on book; without one, the month by which nearly all defaults came
     vintages: list[Vintage]  # oldest first
 

@@ -5,6 +5,8 @@ from fraudjob.record import Record
 
 
 class StateCheck(Record):
+    """What was verified, repaired and found damaged."""
+
     files: int = 0  # in the history
     models: int = 0
     repaired: list[Masked] = []

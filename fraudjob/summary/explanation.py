@@ -1,17 +1,19 @@
-"""What `explain` tells of one row. It holds customers' data, so no run ever reports it."""
+"""The result of `fraudjob explain`. It holds customers' data, so no run ever reports it."""
 
 from datetime import datetime
 from typing import Literal
 
 from fraudjob.record import Record
+from fraudjob.settings.source import VerdictMeaning
 
 # "history" predates the first model, and "lost" had a score that was damaged.
 RowStatus = Literal["scored", "history", "waiting", "held", "discarded", "lost"]
 Label = Literal["positive", "negative"]
-Answer = Literal["fraud", "genuine", "unsure"]
 
 
 class Reason(Record):
+    """One factor that moved the score."""
+
     text: str
     factor: str | None = None
     code: str | None = None  # for loans, of a reason that the score file would give
@@ -19,13 +21,15 @@ class Reason(Record):
 
 
 class RecentRow(Record):
+    """An earlier row of one of the explained row's entities."""
+
     id: str | None
     time: datetime | None
     amount: float | None
     score: float | None
     flag: bool
     label: Label | None
-    verdict: Answer | None = None
+    verdict: VerdictMeaning | None = None
 
 
 class EntityRows(Record):
@@ -41,6 +45,8 @@ class EntityRows(Record):
 
 
 class Explanation(Record):
+    """One stored row's score and decision, with its reasons, label and entities."""
+
     id: str | None
     source_file: str
     source_row: int
@@ -61,5 +67,5 @@ class Explanation(Record):
     reasons: list[Reason] = []  # from what raised the score most to what lowered it most
     note: str | None = None  # why there is no score, or why it could not be reproduced
     label: Label | None = None  # as known today
-    verdict: Answer | None = None  # the analysts' latest, which a label overrules
+    verdict: VerdictMeaning | None = None  # the analysts' latest, which a label overrules
     entities: list[EntityRows] = []

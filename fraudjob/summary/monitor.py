@@ -14,6 +14,8 @@ from fraudjob.summary.policy import Money, RuleResults
 
 
 class ColumnDrift(Record):
+    """How far one feature, or the score, has moved from its reference."""
+
     name: Masked
     column: Masked  # the source column that it is folded under
     psi: float
@@ -33,6 +35,8 @@ class ColumnDrift(Record):
 
 
 class Drift(Record):
+    """The drift of the score and of every feature."""
+
     reference_rows: int
     current_rows: int
     score: ColumnDrift | None = None
@@ -71,6 +75,8 @@ class Expectation(Record):
 
 
 class Trait(Record):
+    """A condition that the missed positives meet unusually often."""
+
     text: Masked  # such as "channel is web"
     share: float  # of the misses
     usual: float  # of the negatives that passed
@@ -85,6 +91,8 @@ class Misses(Record):
 
 
 class Performance(Record):
+    """Results on matured rows, and an estimate for the others."""
+
     latest: Results | None = None  # the mail's "Results" line
     curves: Curves | None = None  # of the same rows, as are the misses
     misses: Misses | None = None
@@ -114,6 +122,8 @@ class Reviews(Record):
 
 
 class Usual(Record):
+    """The usual range of a count or a rate."""
+
     name: str  # such as "Wednesday" or "file"
     low: float
     high: float
@@ -129,6 +139,8 @@ class Day(Record):
 
 
 class Health(Record):
+    """Everything that the monitor step measured."""
+
     usual_rows: Usual | None = None  # for this run's new rows
     usual_alert_rate: Usual | None = None
     drift: Drift | None = None

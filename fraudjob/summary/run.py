@@ -1,4 +1,4 @@
-"""The one record of a run, and what the steering commands print."""
+"""A run's summary, and the results of `status`, `models` and `backtest`."""
 
 from datetime import date, datetime
 from typing import Any, Literal
@@ -16,7 +16,7 @@ from fraudjob.summary.profile import Profile
 
 
 class FileAccount(Record):
-    """rows = accepted + repeated + rejected."""
+    """What became of one file: rows = accepted + repeated + rejected."""
 
     name: Masked
     role: Literal["events", "labels", "verdicts"] = "events"
@@ -37,6 +37,8 @@ class FileAccount(Record):
 
 
 class Queue(Record):
+    """The rows that a run flagged, and where they are listed."""
+
     scored: int
     flagged: int
     value: float | None = None
@@ -69,6 +71,8 @@ class SignedCard(ModelCard):
 
 
 class Summary(Record):
+    """Everything that a run reports, which summary.json holds."""
+
     format: int = 1
     run: str
     verdict: Verdict
@@ -97,6 +101,8 @@ class Summary(Record):
 
 
 class ModelEntry(Record):
+    """One line of `fraudjob models`."""
+
     version: int
     champion: bool
     waiting: bool = False  # for sign-off
@@ -111,6 +117,8 @@ class ModelEntry(Record):
 
 
 class Status(Record):
+    """The result of `fraudjob status`."""
+
     name: str
     clock: datetime | None
     running: bool
@@ -125,7 +133,7 @@ class Status(Record):
     next_run: datetime | None = None
 
 
-class ReviewWorth(Record):
+class VerdictsWorth(Record):
     """A backtest with played analysts, against the same replay with no verdicts from its start."""
 
     per_day: int
@@ -135,6 +143,8 @@ class ReviewWorth(Record):
 
 
 class Backtest(Record):
+    """The result of `fraudjob backtest`."""
+
     name: Masked
     kind: KindName
     report: str
@@ -143,4 +153,4 @@ class Backtest(Record):
     periods: list[Results]
     incumbent: HeadToHead | None = None
     rules: list[RuleResults] = []
-    verdicts: ReviewWorth | None = None
+    verdicts: VerdictsWorth | None = None

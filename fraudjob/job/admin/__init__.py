@@ -1,1 +1,1 @@
-"""Look at a job and steer it, between runs."""
+"""Show a job's state and log, promote models, settle holds, and apply retention."""

@@ -1,4 +1,4 @@
-"""A person's decisions: which model scores, and what becomes of a file."""
+"""`fraudjob promote`, `release` and `discard`."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -34,7 +34,7 @@ def promote(job_dir: Path, version: int | str, by: str | None = None, reason: st
 
 
 def make_champion(store: Store, version: int, by: str | None, reason: str) -> None:
-    """Change the champion, and log it. A rollback stands until as new a model is promoted."""
+    """Change the champion, and log it. Only a model as new as the one replaced ends a rollback."""
     before = store.champion.get() or 0
     newest = max(before, store.rolled_back.get() or 0)
     store.champion.set(version)
@@ -92,7 +92,7 @@ def discard(job_dir: Path, name: str, by: str | None = None, reason: str = "") -
                 # Later files may hold rows that were passed over as repeats of this one's.
                 if file.role != "verdicts":
                     store.history_is_stale.set(True)
-                if _learnt_from(store, file) or _set_the_clock(store, file):
+                if _champion_trained_on(store, file) or _advanced_the_clock(store, file):
                     store.withdrawals.set(store.withdrawals.get() + 1)
     if not file.in_history:
         return f"{mask(file.name)} is discarded."
@@ -100,12 +100,12 @@ def discard(job_dir: Path, name: str, by: str | None = None, reason: str = "") -
     return f"{mask(file.name)} is withdrawn, and a corrected file can take its place.{moved}"
 
 
-def _learnt_from(store: Store, file: FileRecord) -> bool:
+def _champion_trained_on(store: Store, file: FileRecord) -> bool:
     card = store.cards.get(store.champion.get())
     return card is not None and file.sha256 in card.files and file.overlaps(None, card.trained_to)
 
 
-def _set_the_clock(store: Store, file: FileRecord) -> bool:
+def _advanced_the_clock(store: Store, file: FileRecord) -> bool:
     """Return whether the file's dates made young rows pass for mature at the last training."""
     last, clock, own = store.last_attempt.get(), store.files.clock(), file.contents.clock
     return bool(last and last.clock and clock and own and clock < last.clock <= own)

@@ -1,4 +1,4 @@
-"""What the job looks like now. This never waits for a run."""
+"""`fraudjob status` and `fraudjob models`, which never wait for a run's lock."""
 
 from pathlib import Path
 

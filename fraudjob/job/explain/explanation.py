@@ -77,7 +77,7 @@ def _unscored(file: FileRecord) -> dict[str, Any]:
 
 
 def _as_issued(data: Dataset, file: FileRecord, row: pl.DataFrame) -> dict[str, Any] | None:
-    """Return the fields that tell of the row's score, or None if it has none."""
+    """Return the fields on the row's issued score, or None if it has none."""
     folder, traits = data.store.folder, data.settings.traits
     for turn, scoring in enumerate(file.outputs.scorings):
         stored = parts.scan_scores(folder, [file], turn).filter(pl.col(ROW) == row[ROW].item())

@@ -40,7 +40,7 @@ def reproduce(data: Dataset, row: pl.DataFrame, scoring: Scoring, issued: float)
         note = f"The score cannot be recomputed, since v{scoring.model} can no longer score: {why}."
         return {"reproduced": False, "note": note}
     try:
-        made = _decide_as_then(data, row, scoring)
+        made = _score_with_past_files(data, row, scoring)
     except FraudjobError as error:
         return {"reproduced": False, "note": f"The score cannot be recomputed. {error}"}
     score, model = made.score.item(), data.model(scoring.model)
@@ -63,7 +63,7 @@ def reproduce(data: Dataset, row: pl.DataFrame, scoring: Scoring, issued: float)
     }
 
 
-def _decide_as_then(data: Dataset, row: pl.DataFrame, scoring: Scoring) -> Decided:
+def _score_with_past_files(data: Dataset, row: pl.DataFrame, scoring: Scoring) -> Decided:
     store, model, run = data.store, data.model(scoring.model), _run_number(scoring)
     files, time = store.files.all(), row[TIME].item() if TIME in row else None
     known = _files_known_to(files, run)

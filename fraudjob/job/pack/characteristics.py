@@ -50,12 +50,11 @@ def bin_features(trained: Trained, namer: LevelNamer) -> list[Binned]:
             continue
         title = feature.title
         if feature.encoding:  # its levels are too many or too personal to list
-            # A training row's rate comes from other rows, or a zip code would look all-knowing.
+            # A training row's rate comes from other rows, or a zip code would leak its label.
             own, tables = fit_encode(blocks[0].values, [feature], blocks[0].y, 0)
             cells = [pl.Series(x[:, 0]) for x in (own, encode(blocks[1].values, [feature], tables))]
-            title += ", by its levels' " + (
-                "rates" if feature.encoding == "label_rate" else "sizes"
-            )
+            measure = "rates" if feature.encoding == "label_rate" else "sizes"
+            title += f", by its levels' {measure}"
         values = [each.cast(pl.Float64).to_numpy() for each in cells]
         edges = _edges(values[0], bins)
         slots = [

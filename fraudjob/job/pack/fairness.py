@@ -35,7 +35,7 @@ def age_columns(data: Dataset) -> list[str]:
 
 
 def with_groups(data: Dataset, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    """Add the columns to compare, and name them: the protected ones, and any age."""
+    """Return the rows with their protected and age columns added, and the names of those."""
     roles, ages = data.settings.columns, age_columns(data)
     protected = [name for name in roles.protected if name in data.types]
     rows = data.widen(rows, [*dict.fromkeys([TIME, *roles.entities, *protected, *ages])])
@@ -62,21 +62,21 @@ def assess(data: Dataset, table: TrainingSet, model: Model) -> tuple[Fairness, p
     for column in columns:
         groups = protected_groups(rows, column, data.namer)
         members = {name: part[LINE].to_numpy() for name, part in groups.items() if name != BLANK}
-        # A column that is itself a feature would only foretell itself.
+        # A column that is itself a feature would only predict itself.
         titles = {
             at: f.title for at, f in enumerate(model.spec.features) if column not in f.columns
         }
-        if titles and (proxy := find_proxy(x[:, [*titles]], [*titles.values()], members)):
+        if titles and (proxy := _find_proxy(x[:, [*titles]], [*titles.values()], members)):
             proxies[mask(column)] = proxy
     start, end = (settings.local(rows[TIME][at]) for at in (0, -1))
     span = Span(start=start, end=end, rows=rows.height, positives=int(rows[LABEL].sum()))
     return Fairness(rows=span, proxies=proxies), scores
 
 
-def find_proxy(
+def _find_proxy(
     x: Matrix, titles: Sequence[str], members: Mapping[str, NDArray[np.integer]]
 ) -> Proxy | None:
-    """Return the group that the features tell best from the others, by cross-validation.
+    """Return the group that the features predict best, by cross-validation.
 
     `members` has each group's rows of `x`, largest group first.
     """
@@ -88,10 +88,8 @@ def find_proxy(
         random = np.random.default_rng(0)
         sides = [np.setdiff1d(everyone, members[name]), members[name]]
         sides = [random.permutation(each)[: _PROXY_ROWS // 2] for each in sides]
-        own, y = (
-            x[np.concatenate(sides)],
-            np.repeat(np.arange(2, dtype=np.int8), [*map(len, sides)]),
-        )
+        own = x[np.concatenate(sides)]
+        y = np.repeat(np.arange(2, dtype=np.int8), [*map(len, sides)])
         margin, gain = np.zeros(len(y)), np.zeros(len(titles))
         for fold in range(_FOLDS):
             held = np.arange(len(y)) % _FOLDS == fold

@@ -24,8 +24,8 @@ def write_files(
     """Write the files, as private as score files, and return the SHA-256 of each by its name."""
     scores, model = data.settings.scores, trained.tested
     folder = data.store.folder.job_dir / "out" / "models" / f"v{trained.card.version}"
-    for left_by_a_kill in folder.glob("*"):
-        left_by_a_kill.unlink()
+    for leftover in folder.glob("*"):  # of a run that was killed
+        leftover.unlink()
     tables = {f"test-scores.{scores.format}": _test_scores(data, trained)}
     if binned:
         tables["bins.parquet"] = _bins(trained, binned)

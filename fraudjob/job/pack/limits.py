@@ -20,12 +20,12 @@ def limits(card: ModelCard, data: Dataset) -> list[str]:
     """Return the model's limits as sentences, those that its own figures show first."""
     unfit = check_fitness(card, 0, None, data.settings)
     found = [each.message for each in unfit if each.kind != "overfitted"]  # which is told below
-    found += _of_the_test(card, data)
-    found += _of_the_columns(card, data)
-    return [*found, *(_of_lending(card, data) if data.settings.traits.by_vintage else ())]
+    found += _test_limits(card, data)
+    found += _column_limits(card, data)
+    return [*found, *(_lending_limits(card, data) if data.settings.traits.by_vintage else ())]
 
 
-def _of_the_test(card: ModelCard, data: Dataset) -> Iterator[str]:
+def _test_limits(card: ModelCard, data: Dataset) -> Iterator[str]:
     test, words, maturity = card.test, WORDS[data.settings.kind], data.settings.maturity
     if card.split == "stratified":
         yield "The test rows were drawn at random, so nothing shows that the model holds over time."
@@ -34,16 +34,17 @@ def _of_the_test(card: ModelCard, data: Dataset) -> Iterator[str]:
             f"Training and test rows are {card.gap_days:g} days apart, though an outcome takes "
             f"{format_duration(maturity)}. In use the model is staler than in its test."
         )
-    if test.positives < _FEW_POSITIVES and (auc := test.intervals.get("roc_auc")):
+    auc = test.intervals.get("roc_auc")
+    if auc and test.positives < _FEW_POSITIVES:
         yield (
             f"The test block has only {plural(test.positives, words.positive)}, so its figures are "
             f"loose: the ROC AUC may be anywhere from {interval(auc)}."
         )
-    own, later = card.train.roc_auc or 0, test.intervals.get("roc_auc")
-    if later and own - later.high > _OVERFIT:
+    own = card.train.roc_auc or 0
+    if auc and own - auc.high > _OVERFIT:
         yield (
             f"It ranks its own training rows far better than the test rows: ROC AUC {own:.3f} "
-            f"against {later.value:.3f}. Expect the second."
+            f"against {auc.value:.3f}. Expect the second."
         )
     for group in test.calibration:
         p_value = 0.5 if group.p_value is None else group.p_value
@@ -61,7 +62,7 @@ def _of_the_test(card: ModelCard, data: Dataset) -> Iterator[str]:
         )
 
 
-def _of_the_columns(card: ModelCard, data: Dataset) -> Iterator[str]:
+def _column_limits(card: ModelCard, data: Dataset) -> Iterator[str]:
     if blind := [each.column for each in card.left_out if "later rows have" in each.reason]:
         yield (
             f"The model is blind to {quoted(blind)}, which varied only after the rows that it "
@@ -78,7 +79,7 @@ def _of_the_columns(card: ModelCard, data: Dataset) -> Iterator[str]:
     )
 
 
-def _of_lending(card: ModelCard, data: Dataset) -> Iterator[str]:
+def _lending_limits(card: ModelCard, data: Dataset) -> Iterator[str]:
     span = card.fitted
     when = f" of {exact_period(span.start, span.end)}" if span.start else ""
     yield (

@@ -29,9 +29,8 @@ def write_cards(data: Dataset) -> dict[int, str]:
             continue
         card = store.cards[version]
         if version in (champion, waiting):
-            with suppress(
-                FraudjobError, OSError, pl.exceptions.PolarsError
-            ):  # a run reports damage
+            # A run reports any damage.
+            with suppress(FraudjobError, OSError, pl.exceptions.PolarsError):
                 card = card_in_force(data, version)
         # Each promotion of this version, and the one that ended it.
         before = [None, *(entry.version for entry in changes)]

@@ -23,7 +23,7 @@ _MOST_BOOKED = 200_000
 
 
 def with_booked_loans(data: Dataset, table: TrainingSet, trained: Trained) -> Trained:
-    """Have a loan model keep what the booked loans look like, young ones included."""
+    """Store the booked loans' distributions, young loans included, in a loan model's spec."""
     if not data.settings.traits.by_vintage:
         return trained
     # A row that no file has given a status is an application, which may never be booked.

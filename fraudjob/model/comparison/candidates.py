@@ -29,7 +29,7 @@ _MOST_ROWS, _SPLIT_ROWS, _OUTLIER_K = 1_000_000, 50_000, 3.0
 
 
 @dataclass(frozen=True)
-class Bench:
+class Experiment:
     """What all candidates share: the job's rows, split, features and XGBoost parameters."""
 
     table: TrainingSet
@@ -123,36 +123,36 @@ def _undo_thinning(block: Sample, seed: int) -> Sample:
     return block.take(np.flatnonzero(keep))
 
 
-def entries(bench: Bench, *, everything: bool) -> Iterator[Entry]:
+def entries(experiment: Experiment, *, everything: bool) -> Iterator[Entry]:
     """Yield each candidate with the function that measures it, each baseline before its rivals."""
-    training = bench.training
-    yield Candidate(name="XGBoost, as the job has it", group="own"), bench.with_settings
+    training = experiment.training
+    yield Candidate(name="XGBoost, as the job has it", group="own"), experiment.with_settings
     for name, learner in learners.LEARNERS.items():
         if everything or learner.default:
             found = Candidate(name=name, group="learner" if learner.labelled else "unsupervised")
-            yield found, partial(bench.with_learner, learner)
+            yield found, partial(experiment.with_learner, learner)
     for name in get_args(Imbalance) if everything else _DEFAULT_TREATMENTS:
         if name != training.imbalance:
             found = Candidate(name=name, group="imbalance", setting=f'imbalance = "{name}"')
-            yield found, partial(bench.with_settings, imbalance=name)
+            yield found, partial(experiment.with_settings, imbalance=name)
     if everything and training.outliers is None:
         setting = f"outliers = {_OUTLIER_K:g}"
         found = Candidate(name="without outliers", group="imbalance", setting=setting)
-        yield found, partial(bench.with_settings, outliers=_OUTLIER_K)
+        yield found, partial(experiment.with_settings, outliers=_OUTLIER_K)
 
-    counts = np.array([np.bincount(bench.table.y[rows]) for rows, _ in bench.split.folds])
+    counts = np.array([np.bincount(experiment.table.y[rows]) for rows, _ in experiment.split.folds])
     most = _MOST_ROWS if everything else training.max_rows
     for share in _NEGATIVES_KEPT:
         kept = share * counts[:, 0]
         if (kept >= counts[:, 1]).all() and kept.max() <= most:
             name = f"{share:.0%} of the negatives"
             found = Candidate(name=name, group="thinning", negatives_kept=share)
-            yield found, partial(bench.with_thinning, share)
+            yield found, partial(experiment.with_thinning, share)
     for name in schemes.SCHEMES if everything else schemes.DEFAULT_SCHEMES:
-        yield Candidate(name=name, group="split"), partial(bench.split_by, name)
+        yield Candidate(name=name, group="split"), partial(experiment.split_by, name)
 
 
-def run(work: Iterator[Entry]) -> Iterator[Candidate]:
+def measure(work: Iterator[Entry]) -> Iterator[Candidate]:
     """Measure each candidate and compare it with its baseline.
 
     One that cannot run is yielded with the reason, unless it is the job's own.

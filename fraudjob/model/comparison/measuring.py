@@ -83,13 +83,12 @@ def measured(candidate: Candidate, results: Sequence[FoldResult]) -> Candidate:
     values = {name: [each[name] for each in by_fold] for name in by_fold[0]}
     figures = {n: OverFolds(mean=fmean(v), low=min(v), high=max(v)) for n, v in values.items()}
     largest = max((each.scored.ranked for each in results), key=lambda ranked: ranked.positives)
-    update = {
-        "figures": figures,
-        "fit_seconds": fmean(result.seconds for result in results),
-        "fit_rows": round(fmean(result.rows for result in results)),
-        "curves": curves(largest, []),
-    }
-    return candidate.replace(**update)
+    return candidate.replace(
+        figures=figures,
+        fit_seconds=fmean(result.seconds for result in results),
+        fit_rows=round(fmean(result.rows for result in results)),
+        curves=curves(largest, []),
+    )
 
 
 def _error(low: float, high: float) -> float:

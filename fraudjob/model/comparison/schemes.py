@@ -13,7 +13,7 @@ from fraudjob.model.training_set import Positions, Sample
 
 Pairs = list[tuple[Positions, Positions]]
 _FOLDS, _GROUPS = 4, 5
-MOST_FOR_LEAVE_ONE_OUT = 1_000
+_MOST_FOR_LEAVE_ONE_OUT = 1_000
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ def _time_and_entity(rows: Rows) -> Pairs:
 
 
 def _leave_one_out(rows: Rows) -> Pairs:
-    if len(rows.block.y) > MOST_FOR_LEAVE_ONE_OUT:
-        raise CannotTrain(f"It is for tiny data, of at most {MOST_FOR_LEAVE_ONE_OUT:,} rows.")
+    if len(rows.block.y) > _MOST_FOR_LEAVE_ONE_OUT:
+        raise CannotTrain(f"It is for tiny data, of at most {_MOST_FOR_LEAVE_ONE_OUT:,} rows.")
     return rows.by(splitters.LeaveOneOut())
 
 

@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from itertools import accumulate
 
 from fraudjob.report.plot import Axis, Chart, Series, axis, text_width
+from fraudjob.store.records.brief import ColumnBrief
 from fraudjob.summary import profile as records
 from fraudjob.summary.profile import ColumnProfile, Group, Hour, Period, Profile
 from fraudjob.terms import Words
-from fraudjob.wording import are_years, compact, count, day, in_column, is_elapsed, month, percent
+from fraudjob.wording import compact, count, day, is_elapsed, month, number, percent, tick_percent
 
 # One positive in three rows would set the scale for all the rest.
 LEAST_ROWS_FOR_RATE = 20
@@ -18,14 +19,25 @@ _SPIKE = 4
 _ROOM = 280  # pixels, for the labels of an x axis
 
 
-def position(scale: records.Axis, value: float) -> float:
+def _are_years(low: float | None, high: float | None) -> bool:
+    """Return whether a column with this range could hold years, which take no separator."""
+    return low is not None and high is not None and 1800 <= low <= high <= 2200
+
+
+def in_column(value: float | None, column: ColumnBrief, digits: int = 4) -> str:
+    """Format a value of a column, with no thousands separator if the column could hold years."""
+    text = number(value, digits)
+    return text.replace(",", "") if _are_years(column.minimum, column.maximum) else text
+
+
+def _position(scale: records.Axis, value: float) -> float:
     """Return a value's coordinate on a linear or logarithmic axis."""
     return math.asinh(value / scale.unit) if scale.scale == "log" else value
 
 
 def value_axis(scale: records.Axis, title: str = "") -> Axis:
     """Convert a profile's axis to a chart's, with as many round ticks as there is room for."""
-    low, high = position(scale, scale.low), position(scale, scale.high)
+    low, high = _position(scale, scale.low), _position(scale, scale.high)
     if scale.scale == "log":
         first = math.floor(math.log10(scale.unit))
         sizes = [10.0**power for power in range(first, first + 14)]
@@ -36,9 +48,9 @@ def value_axis(scale: records.Axis, title: str = "") -> Axis:
         ticks = axis(scale.low, scale.high, most=6).ticks
         values = [value for value, _ in ticks if not whole or value % 1 == 0]
     kept: list[tuple[float, str]] = []
-    show = "{:g}".format if are_years(scale.low, scale.high) else compact
+    show = "{:g}".format if _are_years(scale.low, scale.high) else compact
     for value in values:
-        place, label = position(scale, value), show(value)
+        place, label = _position(scale, value), show(value)
         if low <= place <= high and all(
             other != label
             and abs(place - at) * _ROOM / (high - low) > text_width(label + other) / 2 + 12
@@ -55,7 +67,7 @@ def histogram(column: ColumnProfile, words: Words) -> Chart | None:
     x, steps = value_axis(found.axis), len(found.rows)
     edges = [x.low + (x.high - x.low) * step / steps for step in range(steps + 1)]
     series = _by_class(edges, found.rows, found.negatives, found.positives, words)
-    median = in_column(column.quantiles["50"], column.minimum, column.maximum)
+    median = in_column(column.quantiles["50"], column)
     alt = f"Share of rows by value; the median is {median}"
     heights = [max(line.y[step] or 0 for line in series) for step in range(steps)]
     *_, second, tallest = sorted([0, *heights])
@@ -80,11 +92,11 @@ def time_charts(profile: Profile, words: Words) -> dict[str, Chart | None]:
         charts["amount"] = _amounts(x, days, periods, words, by)
     middles = [hour.hour + 0.5 for hour in profile.by_hour]
     by_hour = _amounts(_clock(), middles, profile.by_hour, words, "by hour of the day")
-    charts |= {"hours": hours(profile, words), "amount_by_hour": by_hour}
-    return charts | {"rate_by_order": rate_by_order(profile)}
+    charts |= {"hours": _hours(profile, words), "amount_by_hour": by_hour}
+    return charts | {"rate_by_order": _rate_by_order(profile)}
 
 
-def hours(profile: Profile, words: Words) -> Chart | None:
+def _hours(profile: Profile, words: Words) -> Chart | None:
     """Chart the share of rows in each hour of the day."""
     if not profile.by_hour:
         return None
@@ -96,7 +108,7 @@ def hours(profile: Profile, words: Words) -> Chart | None:
     return Chart("Share of rows in each hour of the day", _clock(), y, series, height=_HEIGHT)
 
 
-def rate_by_order(profile: Profile) -> Chart | None:
+def _rate_by_order(profile: Profile) -> Chart | None:
     """Chart the rate of positives along the rows, in their order in the table."""
     blocks = profile.by_order
     ends = accumulate(block.rows for block in blocks)
@@ -157,8 +169,7 @@ def _shares(counts: Sequence[int]) -> list[float]:
 
 def _from_zero(series: Sequence[Series], *, shares: bool = False) -> Axis:
     values = [0, *(value for line in series for value in line.y if value is not None)]
-    show = (lambda share: f"{share * 100:.3g}%") if shares else compact
-    return axis(min(values), max(values), show=show, most=4)
+    return axis(min(values), max(values), show=tick_percent if shares else compact, most=4)
 
 
 def _clock() -> Axis:

@@ -10,7 +10,7 @@ from fraudjob.summary.profile import ColumnProfile, FileProfile, Profile
 from fraudjob.terms import WORDS
 from fraudjob.wording import clip, count
 
-# On a page of its own the profile has no report to leave room for.
+# The most columns in a table. Inside a run's report it is fewer.
 _MOST_LISTED = 1000
 
 
@@ -26,7 +26,7 @@ def render_profile(profile: FileProfile, *, deep_link: str | None = None) -> str
     )
 
 
-def listed(names: Sequence[str], total: int = 0, most: int = 12) -> str:
+def joined(names: Sequence[str], total: int = 0, most: int = 12) -> str:
     """Join up to `most` names, and count the rest. Give `total` if `names` is itself cut short."""
     shown = [clip(name, 40) for name in names[:most]]
     rest = max(total, len(names)) - len(shown)
@@ -52,7 +52,7 @@ def sorted_means(profile: Profile, most: int) -> list[tuple[ColumnProfile, float
 # What templates call as `draw.<name>`. The names are spelt out, as those of the filters are.
 DRAW: dict[str, Any] = {
     "LEAST_ROWS_FOR_RATE": charts.LEAST_ROWS_FOR_RATE,
-    "listed": listed,
+    "joined": joined,
     "most_informative_first": most_informative_first,
     "sorted_means": sorted_means,
     "histogram": charts.histogram,

@@ -1,10 +1,15 @@
-"""Put a comparison of two systems, and results in money, into sentences."""
+"""The sentences that pages, mails and the terminal share: on rivals, money, queue and misses."""
 
-from fraudjob.record import Estimate
+from fraudjob.privacy import mask
+from fraudjob.record import Estimate, Span
 from fraudjob.store.records.card import HeadToHead, RowSet
+from fraudjob.summary.monitor import Misses, Reviews
 from fraudjob.summary.policy import Money, Shadow
+from fraudjob.summary.run import Queue
 from fraudjob.terms import Words
-from fraudjob.wording import count, listed, percent, plural
+from fraudjob.wording import count, listed, one_line, percent, period, plural
+
+_MOST_PATTERNS, _FEW_MISSES = 5, 5
 
 
 def points(share: float) -> str:
@@ -33,7 +38,7 @@ def versus(result: HeadToHead, words: Words, ours: str = "the model", theirs: st
     if words.approves:
         volume = f"At {percent(1 - result.share)} approval"
     text = (
-        f"{volume}, {ours} catches {plural(own.positives, words.positive, words.positives)} "
+        f"{volume}, {ours} catches {plural(own.positives, words.positive)} "
         f"and {theirs or listed([result.rival])} {count(other.positives)}"
     )
     if own.value is not None and other.value is not None:
@@ -80,3 +85,46 @@ def shadow_results(shadow: Shadow, words: Words) -> str:
     first, last = shadow.matured_versions[0], shadow.matured_versions[-1]
     name = f"v{first}" if first == last else f"the challenger (v{first} to v{last} in turn)"
     return versus(shadow.matured, words, name, f"v{shadow.champion}")
+
+
+def in_cases(queue: Queue) -> str:
+    """Say how many cases the flagged rows form."""
+    loss = f", with an expected loss of {count(queue.expected_loss)}" * bool(queue.expected_loss)
+    return f"{plural(queue.flagged, 'flagged row')} in {plural(queue.cases or 0, 'case')}{loss}."
+
+
+def patterns(queue: Queue) -> list[tuple[str, int]]:
+    """Return the flagged rows counted by their first reason. The counts add up to the queue."""
+    commonest = list(queue.reasons.items())[:_MOST_PATTERNS]
+    found = [(one_line(mask(name)), rows) for name, rows in commonest]
+    found += [("an attack", queue.by_attacks), ("a rule", queue.by_rules)]
+    found.sort(key=lambda each: -each[1])
+    found += [("other reasons", queue.flagged - sum(rows for _, rows in found))]
+    return [(name, rows) for name, rows in found if rows > 0]
+
+
+def reviewed(reviews: Reviews) -> str:
+    """Say what analysts found among the flagged rows, and how many they have yet to decide."""
+    when = f" of {period(reviews.start, reviews.end)}" if reviews.start else ""
+    text = f"Analysts decided {count(reviews.reviewed)} of the {count(reviews.flagged)} flagged"
+    text += f" rows{when}"
+    if reviews.precision:
+        text += f", and confirmed {count(reviews.confirmed)} as fraud"
+        text += f" ({percent(reviews.precision.value)})"
+    return f"{text}.{f' They are unsure of {count(reviews.unsure)}.' * bool(reviews.unsure)}"
+
+
+def missed(misses: Misses, span: Span) -> str:
+    """Say how many frauds were missed, on how many entities, and whether anything unites them."""
+    when = f" from {period(span.start, span.end)}" if span.start else ""
+    spread = " and ".join(
+        f"{plural(values, 'value')} of {one_line(name)}"
+        for name, values in misses.entities.items()
+        if 0 < values <= misses.rows / 2
+    )
+    text = f"{plural(misses.rows, 'fraud')}{when} passed{f', on only {spread}' * bool(spread)}."
+    if misses.traits:
+        return f"{text} Of these:"
+    if misses.rows < _FEW_MISSES:
+        return f"{text} That is too few to show a pattern."
+    return f"{text} Nothing{' else' * bool(spread)} sets them apart by more than chance would."
