@@ -70,18 +70,24 @@ class LevelNamer:
             if each.name in people or table[each.name].n_unique() >= _LEAST_ENTITIES
         ]
         counts = (
-            table.drop_nulls(cells.name)
+            table.lazy()
+            .drop_nulls(cells.name)
             .group_by(pl.col(cells.name).cast(pl.String).alias("__level"))
             .agg(pl.col(judges).drop_nulls().n_unique(), __rows=pl.len())
+            .collect()
         )
         plain = not could_be_people(counts["__level"].to_list())
-        safe = counts.filter(
-            pl.col("__rows") >= LEAST_ROWS_TO_NAME,
-            *(~pl.col(name).is_between(1, _LEAST_ENTITIES - 1) for name in judges),
-            pl.any_horizontal(pl.lit(plain), *(pl.col(name) > 0 for name in people)),
-        ).sort("__rows", "__level", descending=[True, False])
+        safe = (
+            counts.lazy()
+            .filter(
+                pl.col("__rows") >= LEAST_ROWS_TO_NAME,
+                *(~pl.col(name).is_between(1, _LEAST_ENTITIES - 1) for name in judges),
+                pl.any_horizontal(pl.lit(plain), *(pl.col(name) > 0 for name in people)),
+            )
+            .sort("__rows", "__level", descending=[True, False])
+        )
         spelt = self.spellings.get(cells.name, {})
-        return {level: mask_cell(spelt.get(level, level)) for level in safe["__level"]}
+        return {level: mask_cell(spelt.get(level, level)) for level in safe.collect()["__level"]}
 
 
 WITHOUT_ENTITIES = LevelNamer()

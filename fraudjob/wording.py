@@ -88,6 +88,11 @@ def scores_apart(values: Iterable[float]) -> Callable[[float | None], str]:
     return next((f for f in formats if len(set(map(f, distinct))) == len(distinct)), score)
 
 
+def are_years(low: float | None, high: float | None) -> bool:
+    """Return whether a column with this range could hold years, which take no separator."""
+    return low is not None and high is not None and 1800 <= low <= high <= 2200
+
+
 def figure(value: float | None, places: int = 3) -> str:
     """Format a metric such as AUC or PSI with fixed places, so that a column lines up."""
     return MISSING if value is None else f"{value:z,.{places}f}"

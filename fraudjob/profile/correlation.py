@@ -85,13 +85,15 @@ def worth_relating(columns: list[Ranks], seed: int) -> list[int]:
     """Return the indices of the columns to correlate and project, in their order.
 
     Both cost the square of the width, so a wide table keeps only the columns that are most
-    correlated with another on a sample of rows.
+    correlated with another on a sample of rows, with blanks at the middle rank.
     """
     if len(columns) <= _MOST_COLUMNS:
         return list(range(len(columns)))
     rows = sample_of(len(columns[0].codes), _SCREENING_ROWS, seed)
-    matrix = correlate([Ranks(column.codes[rows], column.middles) for column in columns])
-    return _most_correlated(matrix, _MOST_COLUMNS)
+    ranks = np.stack([column.middles[column.codes[rows]] for column in columns], dtype=np.float32)
+    ranks -= ranks.mean(axis=1, keepdims=True)
+    ranks /= np.linalg.norm(ranks, axis=1, keepdims=True) + 1e-3  # a constant stays near zero
+    return _most_correlated(ranks @ ranks.T, _MOST_COLUMNS)
 
 
 def _most_correlated(matrix: Floats, count: int) -> list[int]:

@@ -97,3 +97,10 @@ def test_markup_and_long_names_on_a_phone_and_a_desk():
         assert all(name in tab.inner_text("body") for name in NAMES[:4])
         assert tab.locator('b:text-is("x"), img, script').count() == 0
         browser.close()
+
+
+def test_only_years_go_without_a_separator():
+    rows = pl.DataFrame({"year": np.linspace(2007, 2018, 40), "limit": np.linspace(2007, 9000, 40)})
+    for page in parts(rows, dict.fromkeys(rows.columns, "number")):
+        assert "2007 to 2018" in page
+        assert "2,007 to 9,000" in page

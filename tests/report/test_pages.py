@@ -1,16 +1,19 @@
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
+from fraudjob.flows.cli import show
 from markupsafe import escape
 
 import report_records as records
 from fraudjob.report import render_run
+from fraudjob.report.backtest_page import render_backtest
 from fraudjob.report.curve_charts import decision_charts
 from fraudjob.report.pages import render_evaluation, render_index
 from fraudjob.summary.evaluation import FileEvaluation
-from fraudjob.summary.run import Summary
+from fraudjob.summary.run import Backtest, Summary, VerdictsWorth
 from fraudjob.terms import WORDS
 
 RUNS = records.awkward()
@@ -98,3 +101,30 @@ def test_the_index_links_from_out_to_the_reports_that_remain():
 
 def test_the_index_of_a_job_that_has_not_run():
     assert "0 runs." in render_index("cards", [])
+
+
+def test_a_backtest_of_loans_speaks_of_no_alerts():
+    periods = [records.results("Jan 2018"), records.results("Feb 2018")]
+    worth = VerdictsWorth(per_day=5, given=50, without=periods[0], versus=None)
+    found = {
+        "runs": records.entries(),
+        "overall": periods[0],
+        "periods": periods,
+        "verdicts": worth,
+    }
+    backtest = Backtest(name="book", kind="loans", report="report.html", **found)
+    backtest = backtest.replace(overall={"span": {"rows": 1_000}})
+    for text in (show.describe(backtest, Path()), render_backtest(backtest)):
+        assert "Not approved" in text
+        assert "alert" not in text.lower()
+
+
+def test_thousands_of_held_files_leave_the_mail_and_the_terminal_short():
+    names = [f"cards-{at}.csv" for at in range(5_000)]
+    findings = [records.HELD.replace(message=f"{name} is held.", file=name) for name in names]
+    summary = records.ordinary(findings, files=[records.file(name, "held") for name in names])
+    report, mail = render_run(summary)
+    assert len(show.describe(summary, Path()).splitlines()) < 25
+    assert mail.get_body(("html",)).get_content().count("<tr") < 60
+    assert report.count("<tr") < 1_000
+    assert "4,600 more files" in report

@@ -10,7 +10,17 @@ from fraudjob.store.records.brief import ColumnBrief
 from fraudjob.summary import profile as records
 from fraudjob.summary.profile import ColumnProfile, Group, Hour, Period, Profile
 from fraudjob.terms import Words
-from fraudjob.wording import compact, count, day, is_elapsed, month, number, percent, tick_percent
+from fraudjob.wording import (
+    are_years,
+    compact,
+    count,
+    day,
+    is_elapsed,
+    month,
+    number,
+    percent,
+    tick_percent,
+)
 
 # One positive in three rows would set the scale for all the rest.
 LEAST_ROWS_FOR_RATE = 20
@@ -19,15 +29,10 @@ _SPIKE = 4
 _ROOM = 280  # pixels, for the labels of an x axis
 
 
-def _are_years(low: float | None, high: float | None) -> bool:
-    """Return whether a column with this range could hold years, which take no separator."""
-    return low is not None and high is not None and 1800 <= low <= high <= 2200
-
-
 def in_column(value: float | None, column: ColumnBrief, digits: int = 4) -> str:
     """Format a value of a column, with no thousands separator if the column could hold years."""
     text = number(value, digits)
-    return text.replace(",", "") if _are_years(column.minimum, column.maximum) else text
+    return text.replace(",", "") if are_years(column.minimum, column.maximum) else text
 
 
 def _position(scale: records.Axis, value: float) -> float:
@@ -48,7 +53,7 @@ def value_axis(scale: records.Axis, title: str = "") -> Axis:
         ticks = axis(scale.low, scale.high, most=6).ticks
         values = [value for value, _ in ticks if not whole or value % 1 == 0]
     kept: list[tuple[float, str]] = []
-    show = "{:g}".format if _are_years(scale.low, scale.high) else compact
+    show = "{:g}".format if are_years(scale.low, scale.high) else compact
     for value in values:
         place, label = _position(scale, value), show(value)
         if low <= place <= high and all(
