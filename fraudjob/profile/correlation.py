@@ -96,7 +96,7 @@ def worth_relating(columns: list[Ranks], seed: int) -> list[int]:
     return _most_correlated(ranks @ ranks.T, _MOST_COLUMNS)
 
 
-def _most_correlated(matrix: Floats, count: int) -> list[int]:
+def _most_correlated(matrix: NDArray[np.floating], count: int) -> list[int]:
     sizes = np.nan_to_num(np.abs(matrix))
     np.fill_diagonal(sizes, 0)
     return sorted(np.argsort(-sizes.max(axis=1), kind="stable")[:count].tolist())

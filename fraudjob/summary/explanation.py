@@ -4,11 +4,11 @@ from datetime import datetime
 from typing import Literal
 
 from fraudjob.record import Record
-from fraudjob.settings.source import VerdictMeaning
 
 # "history" predates the first model, and "lost" had a score that was damaged.
 RowStatus = Literal["scored", "history", "waiting", "held", "discarded", "lost"]
 Label = Literal["positive", "negative"]
+VerdictMeaning = Literal["fraud", "genuine", "unsure"]
 
 
 class Reason(Record):
