@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,20 @@ def timed(*command):
         if status:
             raise SystemExit(f"{command} failed:\n{out.read()[:2000]}\n{log.read()[-2000:]}")
         return seconds, usage.ru_maxrss / 2**20, out.read()
+
+
+@contextmanager
+def served(job, fraudjob=FRAUDJOB):
+    command = [fraudjob, "serve", "--job", job]
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            next(line for line in server.stderr if "Serving" in line)
+            yield
+        finally:
+            server.terminate()
+            server.communicate()
 
 
 def best_time(work: Callable[[], Any], seconds: float = 2.0) -> tuple[float, Any]:

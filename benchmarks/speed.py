@@ -10,10 +10,8 @@ import argparse
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
 from datetime import date, timedelta
 from itertools import count, islice
 from pathlib import Path
@@ -21,11 +19,10 @@ from pathlib import Path
 import polars as pl
 
 import public_data as public
-from side_by_side import FRAUDJOB, print_header, print_row, timed
-from tables import START, Shape
+from side_by_side import FRAUDJOB, print_header, print_row, served, timed
+from tables import ONE_FIT, START, Shape
 
 PEERS = [sys.executable, Path(__file__).with_name("speed_peers.py")]
-ONE_FIT = "training.search = 0\nprofile.deep = false\n"
 DEEP_TREES = ONE_FIT + "training.xgboost = { n_estimators = 300, max_depth = 6 }"
 
 
@@ -35,20 +32,6 @@ def scoring_run(job, rows):
     if queue["scored"] != rows:
         raise SystemExit(f"{queue['scored']} of {rows} rows were scored")
     return seconds, peak, queue["flagged"] / rows
-
-
-@contextmanager
-def served(job):
-    command = [FRAUDJOB, "serve", "--job", job]
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            next(line for line in server.stderr if "Serving" in line)
-            yield
-        finally:
-            server.terminate()
-            server.communicate()
 
 
 def against_scripts(root, name, model):

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 START = datetime(2024, 1, 1)
+ONE_FIT = "training.search = 0\nprofile.deep = false\n"
 _CHUNK = 500_000
 
 

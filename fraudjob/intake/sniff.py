@@ -4,7 +4,7 @@ The results depend on a column's first values or on all of them, never on where 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import polars as pl
@@ -15,7 +15,7 @@ from fraudjob.intake import dates, numbers
 from fraudjob.intake.ambiguity import date_orders, decimal_marks
 from fraudjob.intake.cells import NO_DATE, NO_VALUE, evaluate, without_codes
 from fraudjob.intake.infer import infer_field, is_money, missing_codes, name_words
-from fraudjob.intake.table import Table
+from fraudjob.intake.table import Chunk, Table
 from fraudjob.settings import Settings
 from fraudjob.store.records.schema import Field, Schema
 
@@ -158,19 +158,31 @@ def _samples(table: Table, names: list[str]) -> dict[str, pl.Series]:
     for small in (True, False):
         found = {name: cells for name, cells in found.items() if len(cells) == SAMPLE}
         rows = 0
-        for chunk in table.chunks(short, small=small) if short else ():
+        for chunk in _joined(table.chunks(short, small=small)) if short else ():
             if small and rows > 2 * SAMPLE:
                 break
             for name in short:
-                if len(cells := _filled_cells(chunk.cells[name])):
+                if len(cells := _filled_cells(chunk[name])):
                     cells = pl.concat([found[name], cells]) if name in found else cells
                     found[name] = cells.head(SAMPLE)
-            rows += len(chunk.cells)
+            rows += len(chunk)
             if not (short := [name for name in short if len(found.get(name, ())) < SAMPLE]):
                 return found
         else:
             break
     return found
+
+
+def _joined(chunks: Iterator[Chunk]) -> Iterator[pl.DataFrame]:
+    """Yield the chunks' cells at least SAMPLE rows at a time, as a wide file's chunks are short."""
+    pending: list[pl.DataFrame] = []
+    for chunk in chunks:
+        pending.append(chunk.cells)
+        if sum(map(len, pending)) >= SAMPLE:
+            yield pl.concat(pending)
+            pending = []
+    if pending:
+        yield pl.concat(pending)
 
 
 def _date_format(name: str, cells: pl.Series, known: Field, settings: Settings) -> str | None:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from itertools import pairwise
 from statistics import median
 
@@ -93,9 +94,14 @@ def period_of(tally: Tally) -> Period | None:
     """Return the period that a file covers, ignoring a few stray rows days away from the rest."""
     if tally.start is None or tally.end is None:
         return None
-    start, end = _hours(tally.start), _hours(tally.end)
-    days = np.array(sorted(tally.days))
-    before = np.cumsum([tally.days[day] for day in days])
+    return _period(tally.start, tally.end, *tally.days.items())
+
+
+@lru_cache(maxsize=1024)  # each new file is compared with the same few hundred
+def _period(first_row: datetime, last_row: datetime, *by_day: tuple[int, int]) -> Period:
+    start, end = _hours(first_row), _hours(last_row)
+    days, rows = np.array(sorted(by_day)).T
+    before = np.cumsum(rows)
     first, last = days[np.searchsorted(before, [0.01 * before[-1], 0.99 * before[-1]])].tolist()
     margin = 1 + (last - first) // 10
     if start < (first - margin) * DAY and len(days) < MOST_DAYS:
@@ -103,9 +109,9 @@ def period_of(tally: Tally) -> Period | None:
     if end > (last + 1 + margin) * DAY:
         end = (last + 1) * DAY
     # A date without a time stands for its whole day, and a whole hour for that hour.
-    if start % DAY == end % DAY == 0 and end == _hours(tally.end):
+    if start % DAY == end % DAY == 0 and end == _hours(last_row):
         return Period(start, end + DAY)
-    return Period(start, end + (start % 1 == end % 1 == 0 and end == _hours(tally.end)))
+    return Period(start, end + (start % 1 == end % 1 == 0 and end == _hours(last_row)))
 
 
 def timeline_of(tallies: Sequence[Tally]) -> Timeline | None:
@@ -113,17 +119,17 @@ def timeline_of(tallies: Sequence[Tally]) -> Timeline | None:
     files = [(period, tally.rows) for tally in tallies if (period := period_of(tally))]
     if not (periods := [period for period, _ in files]):
         return None
-    days = sum_counts(tally.days for tally in tallies)
-    hours = sum_counts(tally.hours for tally in tallies)
+    by_day, by_hour = [tally.days for tally in tallies], [tally.hours for tally in tallies]
+    days, hours = sum_counts(by_day), sum_counts(by_hour)
     # Hours are whole only after the first day that every long file still has by the hour.
-    cut = [min(tally.hours) // DAY + 1 for tally in tallies if len(tally.hours) == MOST_HOURS]
+    cut = [min(each) // DAY + 1 for each in by_hour if len(each) == MOST_HOURS]
     dates_only = len({hour % DAY for hour in hours}) == 1 and len(days) > 1
     hourly_from = math.inf if dates_only else max(cut, default=-math.inf)
     pieces = [(day * DAY, DAY, rows) for day, rows in days.items() if day < hourly_from]
     pieces += [(hour, 1, rows) for hour, rows in hours.items() if hour // DAY >= hourly_from]
     starts, lengths, rows = np.array(sorted(pieces), dtype=float).T
     after = np.cumsum(rows)
-    forgotten = [min(tally.days) * DAY for tally in tallies if len(tally.days) == MOST_DAYS]
+    forgotten = [min(each) * DAY for each in by_day if len(each) == MOST_DAYS]
     start = max([min(period.start for period in periods), *forgotten])
     return Timeline(
         times=np.column_stack([starts, starts + lengths]).ravel(),

@@ -44,7 +44,8 @@ def find_leaks(
     `rewritten` has the columns that change between exports, each with its reason. Those in `dated`
     sum up rows from before the event, so their shape is not held against them.
     """
-    types = {name: field.type for name, field in schema.items() if name in rows.columns}
+    present = set(rows.columns)
+    types = {name: field.type for name, field in schema.items() if name in present}
     known, waiting = rows.filter(pl.col(LABEL).is_not_null()), rows.filter(pl.col(LABEL).is_null())
     if WEIGHT not in rows.columns:
         known = known.with_columns(pl.lit(1.0).alias(WEIGHT))
@@ -236,7 +237,8 @@ def _single_column_ks(values: Matrix, y: np.ndarray) -> float:
 
 def _set_only_on_positives(known: pl.DataFrame, column: str) -> str | None:
     """Return a reason if a column departs from its usual value almost only on positives."""
-    usual = _majority_value(known.filter(pl.col(LABEL) == 0)[column])
+    known = known[[column, LABEL, WEIGHT]]
+    usual = _majority_value(known[column].filter(known[LABEL] == 0))
     filled = known.filter(known[column].ne_missing(usual) & known[column].is_not_null())
     if filled.height < _LEAST_PURE_ROWS:
         return None

@@ -1,6 +1,5 @@
 """Summarise a file for its checks, as counts that add up across batches."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
@@ -34,11 +33,8 @@ def tally(
     """
     roles = settings.columns
     skipped = {roles.id, roles.time, roles.label, settings.labels.reported, *roles.ignore}
-    columns = {
-        name: _tally_column(rows[name], kind)
-        for name, kind in types.items()
-        if name in rows and name not in skipped
-    }
+    checked = set(rows.columns) - skipped
+    columns = {n: _tally_column(rows[n], kind) for n, kind in types.items() if n in checked}
     namer = LevelNamer.of(schema or {}, roles.entities)
     for name, column in columns.items():
         if column.levels:
@@ -94,7 +90,8 @@ def _tally_numbers(values: pl.Series) -> ColumnTally:
 
 def merge_tallies(tallies: Iterable[Tally]) -> Tally:
     """Add up the tallies of several batches or files."""
-    parts = list(tallies)
+    if len(parts := list(tallies)) == 1:
+        return parts[0]
     names = dict.fromkeys(name for part in parts for name in part.columns)
     return Tally(
         rows=sum(part.rows for part in parts),
@@ -123,10 +120,11 @@ def _merge_columns(parts: Sequence[ColumnTally]) -> ColumnTally:
 
 def sum_counts(counts: Iterable[Mapping[Key, int]]) -> dict[Key, int]:
     """Add up mappings of counts, key by key."""
-    total = Counter[Key]()
+    total: dict[Key, int] = {}
     for part in counts:
-        total.update(part)
-    return dict(total)
+        for key, count in part.items():
+            total[key] = total.get(key, 0) + count
+    return total
 
 
 def _latest(counts: Mapping[int, int], most: int) -> dict[int, int]:

@@ -99,8 +99,9 @@ def _faults(arrival: Arrival, usual: Sequence[Arrival], settings: Settings) -> I
     unchecked = {roles.label, settings.labels.reported, *roles.ignore}
     if roles.label not in arrival.header or roles.label == settings.labels.days_past_due:
         unchecked.add(settings.labels.days_past_due)  # new applications have none
+    header = set(arrival.header)
     for name in usual[-1].header if usual and arrival.tally.rows else ():
-        if name not in arrival.header and name not in unchecked:
+        if name not in header and name not in unchecked:
             yield Fault("missing_column", name, f'"{name}" is missing.', True)
     spoilt = set()
     for name, (count, line) in arrival.unreadable.items():
@@ -117,7 +118,7 @@ def _faults(arrival: Arrival, usual: Sequence[Arrival], settings: Settings) -> I
             yield Fault("unreadable", name, seen, damaging=bad, minor=not bad)
             spoilt |= {name} if bad else set()
     for name in arrival.tally.columns:
-        if name in arrival.header and name not in spoilt:
+        if name in header and name not in spoilt:
             yield from column_faults(name, arrival, usual, is_amount=name == roles.amount)
 
 

@@ -9,7 +9,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import islice
 from statistics import median
+from typing import NamedTuple
 
 from fraudjob.findings import FindingKind
 from fraudjob.monitor.files.arrival import sum_counts
@@ -38,8 +40,7 @@ class Fault:
     crowd: bool = False  # a flood of real rows, such as a card-testing attack, can look like this
 
 
-@dataclass(frozen=True)
-class _Column:
+class _Column(NamedTuple):
     """One column's tally in one file, with the file's number of rows."""
 
     rows: int
@@ -70,8 +71,7 @@ def column_faults(
     past = _past(name, now.column.type, usual)
     if not now.rows or not past.samples:
         return
-    spans = [f.tally.end - f.tally.start for f in usual if f.tally.start and f.tally.end]
-    yield from _blanks(name, now, past, only_years=bool(spans) and min(spans) > timedelta(365))
+    yield from _blanks(name, now, past, usual)
     past = past.where(lambda column: column.filled)
     if not now.column.filled or not past.samples:
         return
@@ -86,12 +86,12 @@ def column_faults(
 
 
 def _past(name: str, kind: str, usual: Sequence[Arrival]) -> _Recent:
-    files = [file for file in usual if file.tally.rows and name in file.tally.columns]
-    files = [file for file in files if file.tally.columns[name].type == kind][-RECENT_FILES:]
+    having = (file for file in reversed(usual) if file.tally.rows and name in file.tally.columns)
+    files = [*islice((f for f in having if f.tally.columns[name].type == kind), RECENT_FILES)]
     # The figures of a tiny file are so loose that anything would lie near them.
     least = min(200, median(file.tally.rows for file in files)) if files else 0
     samples = []
-    for age, file in enumerate(reversed(files)):
+    for age, file in enumerate(files):
         # A released file counts twice for the next two files, which then set the new usual.
         votes = 2 * (age < 2) if file.released else int(file.tally.rows >= least)
         samples += [_Column(file.tally.rows, file.tally.columns[name])] * votes
@@ -108,7 +108,10 @@ def _unusual_share(now: _Column, past: _Recent, part: _Part) -> tuple[float, flo
         count, among = part(sample)
         return count / among
 
-    near = past.nearest(lambda sample: abs(share(sample) - share(now)))
+    own = share(now)
+    if all(abs(share(sample) - own) < NOTABLE_SHARE for sample in past.samples[: past.needed]):
+        return None  # as for most files, which the search below would only confirm
+    near = past.nearest(lambda sample: abs(share(sample) - own))
     # On the arcsine scale a share's error depends on the number of rows alone, even at 0% or 100%.
     angle = 2 * abs(math.asin(share(now) ** 0.5) - math.asin(share(near) ** 0.5))
     step = share(now) - share(near)
@@ -118,11 +121,13 @@ def _unusual_share(now: _Column, past: _Recent, part: _Part) -> tuple[float, flo
     return share(now), median(map(share, past.samples)), step
 
 
-def _blanks(name: str, now: _Column, past: _Recent, *, only_years: bool) -> Iterator[Fault]:
-    """With `only_years` the usual share is an average over years, which a trend leaves behind."""
+def _blanks(name: str, now: _Column, past: _Recent, files: Sequence[Arrival]) -> Iterator[Fault]:
     if moved := _unusual_share(now, past, lambda s: (s.rows - s.column.filled, s.rows)):
         share, usual, step = moved
         seen = f'"{name}" is blank in {percent(share)} of rows, against a usual {percent(usual)}.'
+        # An average over years is one that a trend leaves behind.
+        spans = [f.tally.end - f.tally.start for f in files if f.tally.start and f.tally.end]
+        only_years = bool(spans) and min(spans) > timedelta(365)
         minor = step < (2 * NOTABLE_SHARE if only_years else 0)
         yield Fault("blanks", name, seen, damaging=step >= DAMAGING_SHARE, minor=minor)
 
@@ -170,8 +175,7 @@ def _scale(name: str, now: _Column, past: _Recent, is_amount: bool) -> Iterator[
         return
     count, mean, spread = _log_moments(now)
     moments = [_log_moments(sample) for sample in past.samples]
-    near = past.nearest(lambda sample: abs(_log_moments(sample)[1] - mean))
-    near_count, near_mean, _ = _log_moments(near)
+    near_count, near_mean, _ = sorted(moments, key=lambda m: abs(m[1] - mean))[: past.needed][-1]
     usual_spread = median(deviation for _, _, deviation in moments)
     step = abs(mean - near_mean)
     # Files from before a released change of unit are left out of the usual value.
@@ -205,6 +209,14 @@ def _levels(
     earlier = [file.tally.columns[name] for file in usual if name in file.tally.columns]
     if now.levels is None or any(column.levels is None for column in earlier):
         return
+    if not all(any(level in (c.levels or ()) for c in reversed(earlier)) for level in now.levels):
+        yield from (new := list(_new_levels(name, now, earlier)))
+        if not all(fault.minor for fault in new):
+            return
+    yield from _vanished(name, now, past)
+
+
+def _new_levels(name: str, now: ColumnTally, earlier: Sequence[ColumnTally]) -> Iterator[Fault]:
     known: set[str] = set()
     novelty = []
     for column in [*earlier, now]:
@@ -227,9 +239,6 @@ def _levels(
         minor = share < NOTABLE_SHARE or rows < _LEAST_EXPECTED
         damaging = share >= RECODED_SHARE and not minor
         yield Fault("new_levels", name, seen, damaging=damaging, minor=minor, crowd=True)
-        if not minor:
-            return
-    yield from _vanished(name, now, past)
 
 
 def _vanished(name: str, now: ColumnTally, past: _Recent) -> Iterator[Fault]:

@@ -40,16 +40,17 @@ def _next_range(peers: Sequence[float], least_factor: float, *, grows: bool = Fa
 
 def usual_rows(tally: Tally, earlier: Sequence[Tally]) -> Usual | None:
     """Return the usual range of rows for the time that `tally` covers, if it is known yet."""
-    if not (found := _expected(tally, earlier)):
+    if not (found := _expected(tally, earlier, timeline_of(earlier))):
         return None
     name, rows = found
     return Usual(name=name, low=math.floor(rows.low), high=math.ceil(rows.high))
 
 
-def _expected(tally: Tally, earlier: Sequence[Tally]) -> tuple[str, Range] | None:
+def _expected(
+    tally: Tally, earlier: Sequence[Tally], timeline: Timeline | None
+) -> tuple[str, Range] | None:
     """Return a name for the file's period, such as "Monday", and the range of its rows."""
-    period, timeline = period_of(tally), timeline_of(earlier)
-    if period is None or timeline is None:
+    if (period := period_of(tally)) is None or timeline is None:
         counts = [before.rows for before in earlier if before.rows][-PEERS:]
         return ("file", _next_range(counts, 1.7)) if len(counts) >= 4 else None
     if timeline.monthly:
@@ -106,14 +107,16 @@ def volume_findings(arrival: Arrival, usual: Sequence[Arrival]) -> Iterator[Find
             yield finding("late_rows", f"{arrival.name} {late}. They are taken as usual.", "info")
             return
         # The end of a file that was cut short has been reported already.
-        told = (gap := _gap(period, timeline)) and _cut_short(earlier[-1], earlier[:-1])
+        told = (gap := _gap(period, timeline)) and _cut_short(
+            earlier[-1], timeline_of(earlier[:-1])
+        )
         if gap:
             advice = "Look for rows that were not sent, or are held; they can still come."
             yield finding("gap", f"{gap}. {advice}", "info" if told else "attention")
-        if (told or not gap) and (short := _cut_short(tally, earlier)):
+        if (told or not gap) and (short := _cut_short(tally, timeline)):
             advice = "Ask for the whole file: rows that came already will not be scored twice."
             yield finding("cut_short", f"{arrival.name} looks cut short: {short}. {advice}")
-    name, expected = _expected(tally, earlier) or ("", None)
+    name, expected = _expected(tally, earlier, timeline) or ("", None)
     if expected and (side := expected.side(tally.rows)):
         seen = (
             f"{arrival.name} has too {'few' if side < 0 else 'many'} rows: {tally.rows:,} new, "
@@ -131,7 +134,8 @@ def volume_findings(arrival: Arrival, usual: Sequence[Arrival]) -> Iterator[Find
 def _is_new_level(tally: Tally, expected: Range, earlier: Sequence[Tally]) -> bool:
     """Return whether the last three files were off by about as much as this one."""
     for back in range(1, 4):
-        then = _expected(earlier[-back], earlier[:-back]) if len(earlier) > back else None
+        before = earlier[:-back]
+        then = _expected(earlier[-back], before, timeline_of(before)) if before else None
         level = earlier[-back].rows / max(then[1].centre, 1) if then else 0
         if not 0.7 < level * expected.centre / tally.rows < 1.4:
             return False
@@ -143,9 +147,9 @@ def _is_late(tally: Tally, period: Period, timeline: Timeline) -> bool:
     return covered > tally.rows / 2 and period.end - timeline.known.end < 0.1 * period.length
 
 
-def _cut_short(tally: Tally, earlier: Sequence[Tally]) -> str | None:
+def _cut_short(tally: Tally, timeline: Timeline | None) -> str | None:
     """Describe how the file ends earlier than such files do, or return None."""
-    period, timeline = period_of(tally), timeline_of(earlier)
+    period = period_of(tally)
     if period is None or timeline is None or timeline.monthly or tally.end is None:
         return None
     before = [other for other, _ in timeline.files]

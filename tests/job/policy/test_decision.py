@@ -82,17 +82,18 @@ def test_the_cap_keeps_the_best_cases_of_each_day_across_files(card_job, card_ro
 
 def test_the_cap_holds_across_runs_and_a_kill(card_job, card_rows, monkeypatch):
     configure(card_job, CARDS, decision={"rule": "budget", "budget": 60, "cap": 10})
-    rows, real = new_day(card_rows, 45), step._score_file
+    rows, real = new_day(card_rows, 45), step._write
     for turn in range(2):
         send(card_job, f"part-{turn}.csv", rows.gather_every(3, turn))
 
     def killed_at_the_second(run, work, file, *more):
         if file.name == "part-1.csv":
             raise KeyboardInterrupt
-        real(run, work, file, *more)
+        return real(run, work, file, *more)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(step, "_score_file", killed_at_the_second)
+        patch.setattr(step, "_write", killed_at_the_second)
+        patch.setattr(step, "_GROUP_ROWS", 1)
         run(card_job)
     assert run(card_job).queue.flagged == 10
     send(card_job, "late.csv", rows.gather_every(3, 2))

@@ -116,15 +116,16 @@ def test_an_attack_over_two_files_is_one_case_though_the_run_is_killed(
     card_job, card_rows, monkeypatch
 ):
     send_over_midnight(card_job, card_rows)
-    score_file = step._score_file
+    score_file = step._write
 
     def killed_at_the_second(run, work, file, *rest):
         if file.name == "b.csv":
             raise KeyboardInterrupt
-        score_file(run, work, file, *rest)
+        return score_file(run, work, file, *rest)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(step, "_score_file", killed_at_the_second)
+        patch.setattr(step, "_write", killed_at_the_second)
+        patch.setattr(step, "_GROUP_ROWS", 1)
         run(card_job)
     summary = run(card_job)
     assert [(each.rows, each.earlier_rows) for each in summary.health.attacks] == [(20, 0)]
