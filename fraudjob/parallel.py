@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import Any, Protocol, TypeVar
 
 Item = TypeVar("Item")
@@ -31,9 +32,12 @@ def prefetch(
 
     Only a few items are under way at once, so memory stays bounded.
     """
-    running = deque[Future[Result]]()
+    rest, running = iter(items), deque[Future[Result]]()
+    if len(first := deque(islice(rest, 2))) < 2:  # one item is not worth starting a thread
+        yield from map(function, first)
+        return
     with ThreadPoolExecutor(threads) as pool:
-        for item in items:
+        for item in chain((first.popleft() for _ in range(2)), rest):
             running.append(pool.submit(function, item))
             if len(running) > threads:
                 yield running.popleft().result()

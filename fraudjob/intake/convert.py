@@ -50,7 +50,7 @@ def statuses(cells: pl.Series) -> pl.Series:
         known = {each: each and status_text(each) for each in {*text}}
         return pl.Series([known[each] for each in text], dtype=pl.String)
 
-    return by_distinct(cells, normalised)
+    return by_distinct(cells, normalised) if cells.count() else cells.cast(pl.String)
 
 
 def convert(

@@ -21,6 +21,10 @@ _VALID: dict[Decimal, str] = {
 # These change the size or sign of the number, so dropping them would misread it.
 _NOT_UNITS = ["k", "m", "mm", "mn", "b", "bn", "thousand", "million", "billion", "cr", "dr", "万"]
 _EITHER_MARK = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_PLAIN_VOTES = [
+    pl.first().str.contains(".", literal=True).sum().alias("marked"),
+    pl.first().str.contains(_EITHER_MARK).sum().alias("either"),
+]
 _CREDIT_DEBIT = r"(?i)(\d) ?[cd]r\.?\s*$"
 _TRUTHS = {"true": "1", "false": "0", "inf": "1e999", "-inf": "-1e999", "infinity": "1e999"}
 
@@ -79,9 +83,8 @@ def decimal_votes(cells: pl.Series) -> dict[str, int]:
     if not has_any(cells, ".,"):
         return {}
     if not to_float(cells).has_nulls():
-        marked = cells.filter(cells.str.contains(".", literal=True))
-        either = int(marked.str.contains(_EITHER_MARK).sum())
-        return {".": len(marked) - either, ",": 0, "either": either}
+        marked, either = cells.to_frame().select(_PLAIN_VOTES).row(0)
+        return {".": marked - either, ",": 0, "either": either}
     point, comma = pl.col("."), pl.col(",")
     either_way = (point != comma).fill_null(False)
     # Nobody writes dollars or pounds with three decimals after a comma.

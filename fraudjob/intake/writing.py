@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -17,7 +17,7 @@ _HARMLESS = r"^ *[-+](?:[\w .,%-]*|[0-9.]+[eE]\+[0-9]+)$"
 
 def _escaped(cells: pl.Series) -> pl.Series:
     """Put an apostrophe before each text cell that a spreadsheet could run as a formula."""
-    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum) or not cells.count():
         return cells
     text = cells.cast(pl.String)
     # Far quicker than the pattern: all cells start with a digit, or all with a plain letter.
@@ -30,6 +30,12 @@ def _escaped(cells: pl.Series) -> pl.Series:
     return ("'" + text).zip_with((risky & ~text.str.contains(_HARMLESS)).fill_null(False), text)
 
 
+@lru_cache(maxsize=16)
+def _header(*names: str) -> bytes:
+    safe = _escaped(pl.Series(names, dtype=pl.String))
+    return pl.DataFrame([list(safe)], orient="row").write_csv(include_header=False).encode()
+
+
 def write_csv(frame: pl.DataFrame, file: Path | IO[bytes], *, header: bool = True) -> None:
     """Write a frame as UTF-8 CSV, with formulas escaped and numbers at full precision.
 
@@ -39,9 +45,8 @@ def write_csv(frame: pl.DataFrame, file: Path | IO[bytes], *, header: bool = Tru
     time_format = "%Y-%m-%d %H:%M:%S%.f" + ("%:z" if zones and all(zones) else "")
     with file.open("wb") if isinstance(file, Path) else nullcontext(file) as stream:
         if header:
-            names = _escaped(pl.Series(frame.columns, dtype=pl.String))
-            pl.DataFrame([list(names)], orient="row").write_csv(stream, include_header=False)
-        safe = pl.DataFrame(_escaped(cells).alias(cells.name) for cells in frame)
+            stream.write(_header(*frame.columns))
+        safe = pl.DataFrame([_escaped(cells).alias(cells.name) for cells in frame.get_columns()])
         safe.write_csv(stream, include_header=False, datetime_format=time_format)
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fraudjob.metrics.arrays import Floats, as_numbers, as_weights
+from fraudjob.metrics.arrays import Floats, Integers, as_numbers, as_weights
 from fraudjob.metrics.jit import kernel
 
 _BLOCK = 2048  # rows that stay in the first-level cache while every edge passes over them
+_LARGEST = 1e280  # that is summed, so that no sum overflows
 _FEW_EDGES = 64  # beyond this, sorting the values is quicker than comparing them with each edge
 
 
@@ -69,16 +70,18 @@ def bin_counts(
     return np.diff(below, prepend=0.0, append=len(numbers))
 
 
-def bin_sums(values: ArrayLike, edges: ArrayLike) -> Floats:
-    """Add up the finite values in each bin of `bin_counts`: `len(edges) + 1` sums in all.
+def bin_totals(values: Floats, edges: Floats) -> tuple[list[int], list[float]]:
+    """Return `bin_counts`, and the sum of the finite values in each bin, in one pass.
 
-    >>> bin_sums([1, 2, 7, float("nan")], [2, 5]).tolist()
-    [1.0, 2.0, 7.0]
+    Both arguments must be as `frozen` returns them.
+
+    >>> from fraudjob.metrics.jit import frozen
+    >>> bin_totals(frozen([1, 2, 7, float("nan")], float), frozen([2, 5], float))
+    ([1, 1, 1, 1], [1.0, 2.0, 7.0])
     """
-    cuts = as_edges(edges)
-    sums = np.zeros(len(cuts) + 1)
-    _sum_by_bin(as_numbers(values, "values"), cuts, sums)
-    return sums
+    counts, sums = np.zeros(len(edges) + 2, np.int64), np.zeros(len(edges) + 1)
+    _total_by_bin(values, edges, np.empty(_BLOCK, np.int64), counts, sums)
+    return counts.tolist(), sums.tolist()
 
 
 def as_edges(edges: ArrayLike) -> Floats:
@@ -105,11 +108,25 @@ def _count_below(values: Floats, edges: Floats, below: Floats) -> None:
 
 
 @kernel
-def _sum_by_bin(values: Floats, edges: Floats, sums: Floats) -> None:
-    for value in values:
+def _total_by_bin(
+    values: Floats, edges: Floats, slots: Integers, counts: Integers, sums: Floats
+) -> None:
+    for start in range(0, len(values), _BLOCK):
+        block = values[start : start + _BLOCK]
+        for row in range(len(block)):
+            slots[row] = 0
         # Counting has no branch to mispredict, so for few edges it beats a binary search.
-        slot = 0
-        for at in range(len(edges)):
-            slot += 1 if value >= edges[at] else 0
-        if np.isfinite(value):
-            sums[slot] += value
+        for at in range(0, len(edges) - 3, 4):
+            a, b, c, d = edges[at], edges[at + 1], edges[at + 2], edges[at + 3]
+            for row in range(len(block)):
+                x = block[row]
+                slots[row] += (x >= a) * 1 + (x >= b) * 1 + (x >= c) * 1 + (x >= d) * 1
+        for at in range(len(edges) // 4 * 4, len(edges)):
+            a = edges[at]
+            for row in range(len(block)):
+                slots[row] += block[row] >= a
+        for row in range(len(block)):
+            x, slot = block[row], slots[row]
+            counts[slot if x == x else len(edges) + 1] += 1
+            if -_LARGEST < x < _LARGEST:
+                sums[slot] += x

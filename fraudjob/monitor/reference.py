@@ -10,10 +10,10 @@ import polars as pl
 
 from fraudjob.columns import FLAG, SCORE, TIME
 from fraudjob.levels import WITHOUT_ENTITIES, LevelNamer
-from fraudjob.metrics import bin_counts, freeze_bins
+from fraudjob.metrics import freeze_bins
 from fraudjob.metrics.arrays import Floats, Integers
-from fraudjob.metrics.bins import bin_sums
-from fraudjob.metrics.jit import thread_map
+from fraudjob.metrics.bins import bin_totals
+from fraudjob.metrics.jit import frozen, thread_map
 from fraudjob.monitor.files.arrival import sum_counts
 from fraudjob.store.records.monitoring import Bins, Counts, MonitoredFeature, Reference
 from fraudjob.wording import are_years
@@ -144,7 +144,7 @@ def _counts_by_time_of_week(bins: Sequence[Bins], frame: pl.DataFrame) -> list[C
 
 
 def _slots(frame: pl.DataFrame) -> Integers:
-    return (frame[TIME].dt.epoch("us") // _SLOT_MICROSECONDS % SLOTS).to_numpy()
+    return frame[TIME].to_physical().to_numpy() // _SLOT_MICROSECONDS % SLOTS
 
 
 def _numbers(column: pl.Series) -> Floats:
@@ -173,9 +173,8 @@ def count(
     constant in training.
     """
     constant = {each.watched.name for each in reference.bins if each.watched.constant}
-    frame = frame.with_columns(
-        each for each in ([] if rows is None else rows) if each.name in constant
-    )
+    if constant and rows is not None:
+        frame = frame.with_columns(each for each in rows.get_columns() if each.name in constant)
     counts, unseen = _count(reference.bins, frame), {}
     for bins in reference.bins:
         if bins.edges is None and counts.columns[name := bins.watched.name][-2]:
@@ -192,9 +191,7 @@ def _count(bins: Sequence[Bins], frame: pl.DataFrame) -> Counts:
         if (column := columns.get(each.watched.name)) is None:
             column = pl.repeat(None, frame.height, eager=True)
         if each.edges is not None:
-            numbers = _numbers(column)
-            sums = np.nan_to_num(bin_sums(numbers, each.edges))
-            return bin_counts(numbers, each.edges).astype(np.int64).tolist(), sums.tolist()
+            return bin_totals(frozen(_numbers(column), float), frozen(each.edges, float))
         found = _level_counts(column)
         own = [found.pop(level, 0) for level in each.levels]
         rare = list(found) if each.rare is None else each.rare

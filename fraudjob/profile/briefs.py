@@ -40,7 +40,8 @@ def brief(
 
 def merge_briefs(briefs: Iterable[Brief]) -> Brief:
     """Combine the briefs of several batches. A column that a batch lacks counts as blank in it."""
-    briefs = list(briefs)
+    if len(briefs := list(briefs)) == 1:
+        return briefs[0]
     rows = sum(part.rows for part in briefs)
     parts: dict[tuple[str, int], list[ColumnBrief]] = {}
     for part in briefs:

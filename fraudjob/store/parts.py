@@ -35,7 +35,7 @@ def dtypes(names: Iterable[str], types: Types) -> dict[str, pl.DataType]:
 def _write(rows: pl.DataFrame, path: Path) -> None:
     with replacing(path) as partial:
         # Compression would take longer than reading the source did, to save about two fifths.
-        rows.write_parquet(partial, compression="uncompressed")
+        rows.write_parquet(partial, compression="uncompressed", statistics=len(rows) > 10_000)
 
 
 def _read(path: Path) -> pl.DataFrame:
@@ -71,7 +71,7 @@ def scores_folder(folder: StateFolder, file: FileRecord, turn: int) -> Path:
 
 def write_rows(folder: StateFolder, file: FileRecord, part: int, rows: pl.DataFrame) -> None:
     """Store one part of a file's rows, each with its ROW."""
-    number = (pl.col(c.LINE) + file.number * LINES_PER_FILE).alias(c.ROW)
+    number = (rows[c.LINE] + file.number * LINES_PER_FILE).alias(c.ROW)
     _write(rows.with_columns(number), _part(folder, file, part))
 
 
@@ -263,6 +263,8 @@ def sweep(folder: StateFolder, kept: Iterable[FileRecord]) -> None:
 
 def to_ranges(rows: pl.Series) -> RowRanges:
     """Return these values of ROW in a form that is small when they lie next to each other."""
+    if rows.is_empty():
+        return RowRanges()
     ordered, row = rows.unique().sort().alias(c.ROW).to_frame(), pl.col(c.ROW)
     first, last = (row.filter((row - row.shift(by)).abs().ne_missing(1)) for by in (1, -1))
     return RowRanges(ranges=ordered.select(first=first, last=last).rows())

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 
@@ -38,10 +38,7 @@ def ingest(run: Run, data: Dataset, parallel_map: ParallelMap) -> bool:
     feeds = [file for file in new if file.role != "verdicts"]
     read = partial(stage, store.folder, data.settings_as_written, store.schema.get())
     try:
-        results, staged = parallel_map(read, feeds), dict[int, Staged]()
-        for files in track(_in_groups(store, feeds), "Reading"):
-            with store.files.counting_crashes(*files):
-                staged |= {file.number: next(results) for file in files}
+        staged = {each.file.number: each for each in _read_all(store, feeds, read, parallel_map)}
         accepted = Accepted(store, store.files.history())
         ordered = [each.file for each in sorted(staged.values(), key=_event_order)]
         for files in track(_in_groups(store, ordered), "Checking"):
@@ -65,6 +62,21 @@ def _event_order(staged: Staged) -> tuple[object, ...]:
     file = staged.file
     name = re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name)
     return file.role, bool(staged.refusal), file.contents.clock or datetime.min, name
+
+
+def _read_all(
+    store: Store,
+    files: Sequence[FileRecord],
+    read: Callable[[FileRecord], Staged],
+    parallel_map: ParallelMap,
+) -> Iterator[Staged]:
+    """Read large files in turn, as each keeps the cores busy, and small ones side by side."""
+    groups = _in_groups(store, files)
+    large = parallel_map(read, [group[0] for group in groups if len(group) == 1])
+    for group in track(groups, "Reading"):
+        with store.files.counting_crashes(*group):
+            found = [next(large)] if len(group) == 1 else [*parallel_map(read, group, threads=3)]
+        yield from found
 
 
 def _in_groups(store: Store, files: Sequence[FileRecord]) -> list[list[FileRecord]]:

@@ -33,9 +33,11 @@ def profile(_: Run, data: Dataset, parallel_map: ParallelMap) -> None:
     store, types = data.store, stored_types(data.store.schema.get(), data.settings)
     new = [f for f in store.files.unreported() if f.news == "all" and f.role == "events"]
     files = [file for file in new if parts.has_rows(store.folder, file)]
-    briefs = parallel_map(partial(_brief, store.folder, types, data.namer), files)
-    for file, brief in zip(files, briefs, strict=True):
-        store.briefs[file.number] = brief
+    briefs = parallel_map(partial(_brief, store.folder, types, data.namer), files, threads=2)
+    found = dict(zip((file.number for file in files), briefs, strict=True))
+    with store.transaction():
+        for number, brief in found.items():
+            store.briefs[number] = brief
 
 
 def _brief(

@@ -13,6 +13,7 @@ from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.recent_rows import RECENT, recent_rows
 from fraudjob.job.score.scorer import added_columns
+from fraudjob.metrics.jit import thread_map
 from fraudjob.monitor.attacks.descriptions import merge_attacks
 from fraudjob.policy.cases import group_into_cases, one_case_a_row
 from fraudjob.policy.decision import PRIORITY
@@ -75,15 +76,16 @@ def write_queue(run: Run, data: Dataset, files: Sequence[FileRecord]) -> Queue:
 
 def _flagged_rows(run: Run, files: Sequence[FileRecord]) -> pl.DataFrame:
     """Return the score files' flagged rows that no run has reported, with ROW and ATTACK."""
-    sheets = [
-        parts.read_flagged(run.store.folder, file, turn).with_columns(
-            (pl.col("source_row") + file.number * parts.LINES_PER_FILE).alias(ROW),
-            source_file=pl.lit(file.name),
+
+    def read(file: FileRecord, turn: int) -> pl.DataFrame:
+        sheet = parts.read_flagged(run.store.folder, file, turn)
+        rows = sheet["source_row"] + file.number * parts.LINES_PER_FILE
+        return sheet.hstack(
+            [rows.alias(ROW), pl.Series("source_file", [file.name] * len(sheet), pl.String)]
         )
-        for file in files
-        for turn, scoring in enumerate(file.outputs.scorings)
-        if not scoring.reported
-    ]
+
+    new = [(f, turn) for f in files for turn, s in enumerate(f.outputs.scorings) if not s.reported]
+    sheets = thread_map(lambda each: read(*each), new)
     if any(sheet.schema != sheets[0].schema for sheet in sheets):
         sheets = [sheet.cast({pl.Datetime: pl.String, pl.Date: pl.String}) for sheet in sheets]
     rows = pl.concat([*sheets, pl.DataFrame(schema={ATTACK: pl.Int64})], how="diagonal_relaxed")

@@ -12,6 +12,7 @@ from fraudjob import columns as c
 from fraudjob.job.score.attacks import Attacks
 from fraudjob.job.score.scorer import ScoredRows, Scorer, monitored
 from fraudjob.levels import LevelNamer
+from fraudjob.metrics.jit import thread_map
 from fraudjob.model.reasons import FACTOR
 from fraudjob.monitor.booked import UNLIKE
 from fraudjob.monitor.reference import count, merge_counts
@@ -68,7 +69,9 @@ class Issuer:
         self, skipped: Mapping[int, pl.Series], batch: Sequence[tuple[FileRecord, int]]
     ) -> list[Issued | None]:
         """Score these parts, but for their `skipped` rows. A part with no other row gives None."""
-        read = [parts.read_rows(self.folder, f, part, skipped[f.number]) for f, part in batch]
+        read = thread_map(
+            lambda at: parts.read_rows(self.folder, *at, skipped[at[0].number]), batch
+        )
         found: list[Issued | None] = [None] * len(batch)
         filled = (at for at, rows in enumerate(read) if rows.height)
         for _, same in groupby(filled, lambda at: read[at].schema):

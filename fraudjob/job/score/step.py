@@ -1,7 +1,7 @@
 """The score step: every accepted row is scored once, and each file gets its score file."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -21,6 +21,7 @@ from fraudjob.job.score.attacks import find_attacks
 from fraudjob.job.score.cap import rows_over_cap
 from fraudjob.job.score.issuing import Issued, Issuer, summed
 from fraudjob.job.score.scorer import Scorer, copied_columns, scorer_for
+from fraudjob.metrics.jit import thread_map
 from fraudjob.monitor.anomaly import anomaly_rank
 from fraudjob.parallel import ParallelMap
 from fraudjob.privacy import mask
@@ -149,8 +150,12 @@ def _score_group(
     issue = partial(issuer.issue, {file.number: skipped[file.number] for file in files})
     results = parallel_map(issue, batches, threads=2)
     issued = chain.from_iterable(track(results, "Scoring rows", len(batches)))
-    written = [_write(run, issuer, file, islice(issued, file.contents.parts)) for file in files]
-    next(issued, None)  # which ends the map
+    if len(files) == 1:
+        written = [_write(run, issuer, files[0], issued)]
+    else:
+        each_file = [(file, [*islice(issued, file.contents.parts)]) for file in files]
+        written = thread_map(lambda own: _write(run, issuer, *own), each_file)
+        next(issued, None)  # which ends the map
     trained_to = store.cards[scorer.version].trained_to
     with store.transaction():
         for file, (scoring, counts) in zip(files, written, strict=True):
@@ -171,7 +176,7 @@ def _reserve_score_file(run: Run, file: FileRecord, suffix: str) -> FileRecord:
 
 
 def _write(
-    run: Run, issuer: Issuer, file: FileRecord, issued: Iterator[Issued | None]
+    run: Run, issuer: Issuer, file: FileRecord, issued: Iterable[Issued | None]
 ) -> tuple[Scoring, Counts]:
     """Write a file's score file and keep its flagged rows. Return its record and drift counts."""
     path, done = str(file.outputs.scores_to), []
