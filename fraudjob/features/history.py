@@ -13,7 +13,7 @@ import polars as pl
 from fraudjob.columns import ROW, SETTLED, SINCE, TIME, UNTIL, VERDICT
 from fraudjob.features import kernels
 from fraudjob.features.kernels import NEVER, Floats, Intervals, Ints, Out
-from fraudjob.features.keys import key_values
+from fraudjob.features.keys import key_values, value_codes
 from fraudjob.metrics.jit import frozen
 from fraudjob.store.records.spec import Feature, FeatureSettings, FirstModel
 from fraudjob.times import TICK
@@ -140,9 +140,7 @@ class History(_Remembering):
         return self.rows[column].cast(pl.Float64).to_numpy()[self.index(key).order]
 
     def _codes(self, key: str) -> Ints:
-        values = self.rows.select(key_values(key)).to_series()
-        levels = values.cast(pl.Categorical(pl.Categories.random())).to_physical()
-        return (levels.cast(pl.Int64) + 1).fill_null(0).to_numpy().copy()
+        return value_codes(self.rows.select(key_values(key)).to_series())
 
     def _index(self, key: str) -> EntityIndex:
         codes, by_time = self.codes(key), self._by_time

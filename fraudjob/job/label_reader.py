@@ -93,7 +93,7 @@ class LabelReader:
         self, known: Labelled, files: Sequence[FileRecord], rows: pl.LazyFrame
     ) -> pl.DataFrame:
         """Collect scanned rows of these files, with the labels that a thinned `known` implies."""
-        placed = _with_places(rows, files).collect()
+        placed = parts.collect_few(_with_places(rows, files))
         return label_like(known, placed, self.meanings, self.settings, self.clock)
 
     def _thinning(self, files: Sequence[FileRecord]) -> int:

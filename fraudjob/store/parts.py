@@ -171,7 +171,10 @@ def in_batches(files: Iterable[FileRecord], rows: int) -> Iterator[list[tuple[Fi
 
 def collect_few(rows: pl.LazyFrame) -> pl.DataFrame:
     """Collect a scan that keeps few of its rows, in memory that follows those and not the rest."""
-    return rows.collect(engine="streaming")
+    # Pushed into the scan, a test against a long list is set up anew for each file.
+    return rows.collect(
+        engine="streaming", optimizations=pl.QueryOptFlags(predicate_pushdown=False)
+    )
 
 
 def write_updates(folder: StateFolder, file: FileRecord, updates: pl.DataFrame) -> None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from sqlite3 import Connection
 
+from fraudjob.parallel import local_map
+
 Sealed = dict[str, tuple[int, int | None]]  # size and CRC-32 by file name
 
 
@@ -28,8 +30,10 @@ class Seals:
         """Record the files that a folder of state/ holds now. None of them will change."""
         key = folder.relative_to(self._root).as_posix()
         self._db.execute("DELETE FROM seals WHERE folder = ?", [key])
-        for path in folder.glob("[!.]*"):
-            row = key, path.name, path.stat().st_size, checksum(path) if checksums else None
+        paths = list(folder.glob("[!.]*"))
+        sums = local_map(checksum if checksums else lambda _: None, paths, 2 * (len(paths) > 2))
+        for path, crc32 in zip(paths, sums, strict=True):
+            row = key, path.name, path.stat().st_size, crc32
             self._db.execute("INSERT INTO seals VALUES (?, ?, ?, ?)", row)
 
     def all(self) -> dict[Path, Sealed]:

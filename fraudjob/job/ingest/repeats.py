@@ -95,7 +95,9 @@ def _match_ids(
         return
     twice = pl.Series(ID, hashes[1:][hashes[1:] == hashes[:-1]])
     if len(suspects := pl.concat([twice, known.select(_HASH).to_series()])):
-        versions = pl.concat([known, own.filter(_HASH.is_in(suspects.implode())).collect()])
+        versions = pl.concat(
+            [known, parts.collect_few(own.filter(_HASH.is_in(suspects.implode())))]
+        )
         _remove_repeats(staged, versions, history, folder, settings)
 
 
@@ -177,7 +179,7 @@ def _count_awaited(staged: Staged, history: History, folder: StateFolder) -> Non
         new = parts.scan(folder, [staged.file], [ID]).filter(
             pl.col(ID).is_in(awaited[ID].implode())
         )
-        staged.change(updates={"resolved": awaited.join(new.collect(), ID, "semi").height})
+        staged.change(updates={"resolved": awaited.join(parts.collect_few(new), ID, "semi").height})
 
 
 def _match_labels(
@@ -200,7 +202,7 @@ def _keep_updates(
     names = [ID, TIME, STATUS, REPORTED]
     feed = sorted((f for f in history if f.role == staged.file.role), key=lambda f: f.place.rank)
     earlier = parts.scan_updates(folder, feed).filter(pl.col(ID).is_in(given[ID].implode()))
-    before = pl.concat([firsts.select(names), earlier.select(names).collect()])
+    before = pl.concat([firsts.select(names), parts.collect_few(earlier.select(names))])
     versions = pl.concat([before, given.select(names)]).with_row_index(LINE).sort(ID, LINE)
     same = {name: pl.col(name).eq_missing(pl.col(name).shift()) for name in (ID, STATUS, REPORTED)}
     fresh, order = pl.col(LINE) >= before.height, pl.lit(staged.file.place.order, pl.Int64)
@@ -232,7 +234,5 @@ def lookalikes(staged: Staged, history: History, folder: StateFolder) -> tuple[p
     )
     rows = own.with_columns(copy=pl.col(ROW).rank().over(ID)).collect()
     earlier = stored.filter(pl.col(ID).is_in(rows[ID].implode())).group_by(ID).len()
-    found = rows.join(earlier.collect(engine="streaming"), ID).filter(
-        pl.col("copy") <= pl.col("len")
-    )
+    found = rows.join(parts.collect_few(earlier), ID).filter(pl.col("copy") <= pl.col("len"))
     return found[ROW], 1 - rows[ID].n_unique() / max(len(rows), 1)

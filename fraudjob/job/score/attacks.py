@@ -82,7 +82,7 @@ def _described(data: Dataset, groups: Sequence[Group], new: pl.LazyFrame) -> Att
     """Number each attack by its first ROW, which a resumed run finds again, and describe it."""
     roles, local = data.settings.columns, data.settings.local
     rows = pl.concat(pl.DataFrame({ROW: each.rows, ATTACK: each.rows[0]}) for each in groups)
-    fresh = new.filter(pl.col(ROW).is_in(rows[ROW].implode())).collect()[ROW]
+    fresh = parts.collect_few(new.filter(pl.col(ROW).is_in(rows[ROW].implode())))[ROW]
     levels = {each.lead.key for each in groups if each.of_level}
     names = dict.fromkeys([TIME, *levels, *roles.entities, *filter(None, [roles.amount])])
     rows = data.widen(rows, list(names)).with_columns(

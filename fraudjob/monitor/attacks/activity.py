@@ -9,7 +9,7 @@ import polars as pl
 
 from fraudjob.columns import TIME
 from fraudjob.features.kernels import Ints, regroup
-from fraudjob.features.keys import key_column, key_part, key_values
+from fraudjob.features.keys import key_column, key_part, key_values, value_codes
 from fraudjob.intake.cells import NO_VALUE
 from fraudjob.metrics.jit import frozen
 from fraudjob.monitor.attacks.kernels import DAY, daily_peaks, window_counts
@@ -81,8 +81,7 @@ class Period:
 
 
 def _code(cells: pl.Series) -> Coded:
-    levels = cells.cast(pl.String).cast(pl.Categorical(pl.Categories.random())).to_physical()
-    codes = (levels.cast(pl.Int64) + 1).fill_null(0).to_numpy(writable=True)
+    codes = value_codes(cells)
     example = np.zeros(codes.max(initial=0) + 1, np.int64)
     example[codes] = np.arange(len(codes))
     values = cells.clear(1).append(cells.gather(example[1:])).cast(pl.String)
