@@ -132,8 +132,11 @@ def hold_out(rows, timed):
     return rows.filter(~held), rows.filter(held)
 
 
-def new_feed(data, folder, seed, earlier, *, name):
-    """Give `init` most of a feed, and score the rest as one file."""
+def first_run_and_scores(data, folder, seed, earlier, name):
+    """Give `init` most of a feed, and score the rest as one file.
+
+    Return the seconds of `init` and the first run, the scores, and which rows are positive.
+    """
     rows, positive = public.unseen_feed(data, name)
     timed = name != "baskets"
     history, later = hold_out(hold_out(rows, timed)[0] if earlier else rows, timed)
@@ -141,20 +144,25 @@ def new_feed(data, folder, seed, earlier, *, name):
     job = folder / "job"
     folder.mkdir(parents=True)
     history.write_csv(folder / "history.csv")
+    started = time.perf_counter()
     public.fraudjob("init", folder / "history.csv", *options, "--job", job)
     settings = tomlkit.parse((job / "fraudjob.toml").read_text())
     settings["training"] = {"retrain": "manual", "seed": seed}
     settings["source"]["settle"] = "0s"
     (job / "fraudjob.toml").write_text(tomlkit.dumps(settings))
     public.fraudjob("run", "--job", job)
+    seconds = time.perf_counter() - started
     later.write_csv(job / "inbox" / "later.csv")
     summary = public.fraudjob("run", "--job", job)
     if summary["verdict"] == "held":
         public.fraudjob("release", "later.csv", "--job", job)
         summary = public.fraudjob("run", "--job", job)
-    ranked = metrics.ranking(
-        later.select(positive).to_series(), public.scores_of(job, summary)["score"]
-    )
+    return seconds, public.scores_of(job, summary)["score"], later.select(positive).to_series()
+
+
+def new_feed(data, folder, seed, earlier, *, name):
+    _, scores, positive = first_run_and_scores(data, folder, seed, earlier, name)
+    ranked = metrics.ranking(positive, scores)
     return {"average precision": ranked.average_precision, "AUC": ranked.roc_auc}
 
 

@@ -1,5 +1,6 @@
 """One run of a job. The command, the schedule, a backtest and `Job.run` all come here."""
 
+from contextlib import closing
 from datetime import date
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from fraudjob.job.policy.rulebook import Rulebook
 from fraudjob.job.report.step import report_failure, write_index
 from fraudjob.job.train.step import needs_first_model, reason_to_retrain
 from fraudjob.parallel import ParallelMap, local_map
+from fraudjob.profile import DeepWorker
+from fraudjob.settings import Settings
 from fraudjob.summary.run import Summary
 
 from . import steps
@@ -24,7 +27,7 @@ def cycle(
 
     A step that fails returns None and becomes a finding, and the others still do what they can.
     """
-    with open_job(job) as (store, settings):
+    with open_job(job) as (store, settings), closing(DeepWorker()) as deep:
         data = Dataset(store, settings, as_of)
         run = start_run(store, settings, command, data.as_of)
         alarm_if_crashing(run)
@@ -41,6 +44,7 @@ def cycle(
         if ready and rules:
             steps.profile(run, data, workers)
             if needs_first_model(run, data):
+                _load_ahead(deep, settings)
                 steps.train_first_model(run, data, workers)
             if any(file.place.history_to for file in store.files.pending()):
                 steps.recheck(run, data)  # the first model tells which of their faults matter
@@ -50,9 +54,10 @@ def cycle(
             steps.publish(run, settings)
             health = steps.monitor(run, data)
             if reason := reason_to_retrain(run, data, health):
+                _load_ahead(deep, settings)
                 steps.retrain(run, data, reason, workers)
             if run.record.trained:
-                training_profile = steps.profile_training_rows(run, data)
+                training_profile = steps.profile_training_rows(run, data, deep)
             steps.review_champion(run, data, health)
             if store.waiting.get():
                 shadow = steps.review_waiting_model(run, data, rules)
@@ -62,3 +67,9 @@ def cycle(
         apply_retention(store, settings)
         write_index(store, settings)
         return summary
+
+
+def _load_ahead(deep: DeepWorker, settings: Settings) -> None:
+    """Have the deep profile's library load during the training that it follows."""
+    if settings.profile.deep and settings.labelled:
+        deep.start()

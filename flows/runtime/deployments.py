@@ -1,9 +1,6 @@
 """A job's flows as Prefect deployments, which keep what a person has changed in the UI."""
 
-import hashlib
 import logging
-import re
-import socket
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -17,33 +14,25 @@ from prefect.runner import Runner
 from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 
-from fraudjob.privacy import mask
 from fraudjob.settings import Settings
 
 from .. import definitions
 from . import schedules
+from .names import deployment_name, place_mark
 
 # Marks a pause as ours, to be ended when the job is served again. A person's pause has no tag.
 _NOT_SERVED = "not-served"
-
-
-def _place(job: Path) -> str:
-    return hashlib.sha256(f"{socket.gethostname()}:{job.resolve()}".encode()).hexdigest()[:6]
-
-
-def deployment_name(job: Path, settings: Settings) -> str:
-    """Return the job's name with a mark of its place, so that a copy has a schedule of its own."""
-    words = re.sub(r"\W+", "-", mask(settings.name)).strip("-")
-    return f"{words or 'job'}-{_place(job)}"
 
 
 async def deployments_of(
     client: PrefectClient, job: Path, *, own_server: bool
 ) -> list[DeploymentResponse]:
     """Return the job's deployments, under any name that it has had."""
-    here = DeploymentFilter.model_validate({} if own_server else {"name": {"like_": _place(job)}})
+    here = DeploymentFilter.model_validate(
+        {} if own_server else {"name": {"like_": place_mark(job)}}
+    )
     found = await client.read_deployments(deployment_filter=here)
-    mark = f"-{_place(job)}"
+    mark = f"-{place_mark(job)}"
     return [d for d in found if d.name.endswith(mark) or d.parameters.get("job") == str(job)]
 
 

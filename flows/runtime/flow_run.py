@@ -32,7 +32,8 @@ from fraudjob.summary.run import Summary
 from .. import steps
 from ..cli.show import describe
 from ..cli.terminal import SafeFormatter, set_up_logging
-from .routine import REPORT_LABEL, USAGE_LABEL, cover_overdue, is_routine
+from .names import REPORT_LABEL, USAGE_LABEL
+from .routine import cover_overdue, is_routine
 from .run_flow import FlowName, Result, outcomes, prefect_trouble, run_directly, warn_unrecorded
 from .run_page import job_name, report_location, run_name, verdict_markdown
 

@@ -14,7 +14,6 @@ from fraudjob.job.notify.alarm import send_alarm
 from fraudjob.store.lifecycle import MOST_CRASHES
 
 CATCH_UP = "catch-up"
-USAGE_LABEL, REPORT_LABEL = "fraudjob.wrong-usage", "fraudjob.report"
 _CRASHES_LABEL = "fraudjob.crashes"
 _PAUSE = timedelta(seconds=5)
 

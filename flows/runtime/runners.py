@@ -21,8 +21,10 @@ from fraudjob.wording import moment
 from .. import definitions
 from . import deployments, schedules
 from .server import Server, announce
+from .warm_start import start_runs_warm
 
 _POLL_SECONDS, _STOP_SECONDS = 2, 20
+_QUICK_POLL_SECONDS = 0.4  # for a run on our own server, where a person may be waiting
 # A job has a runner for each group. So its runs take turns, and wait neither for a backtest or a
 # comparison, nor for another job.
 _GROUPS = ((definitions.run, definitions.train), (definitions.backtest, definitions.compare))
@@ -31,6 +33,7 @@ log = logging.getLogger("fraudjob")
 
 async def keep_serving(jobs: dict[Path, Settings], server: Server | None, home: ServerHome) -> None:
     """Deploy the jobs, and run their flows. `server` is None for the user's own."""
+    start_runs_warm()
     runners, served, cycles = list[Runner](), list[UUID](), dict[Path, UUID]()
     async with get_client() as client:
         for job, settings in jobs.items():
@@ -69,8 +72,12 @@ async def _deploy(
     known = await deployments.deployments_of(client, job, own_server=own_server)
     runners, ids = [], []
     for flows in _GROUPS:
+        quick = own_server and definitions.run in flows
         runner = Runner(
-            query_seconds=_POLL_SECONDS, prefetch_seconds=0, limit=1, pause_on_shutdown=False
+            query_seconds=_QUICK_POLL_SECONDS if quick else _POLL_SECONDS,
+            prefetch_seconds=0,
+            limit=1,
+            pause_on_shutdown=False,
         )
         runners.append(runner)
         ids += [await deployments.deploy(client, runner, f, job, settings, known) for f in flows]

@@ -9,12 +9,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fraudjob.errors import FraudjobError
 from fraudjob.store.server_home import DATABASE, ServerHome
+
+if TYPE_CHECKING:
+    import httpx
 
 _START_SECONDS = 90
 _NO_CALLS_HOME = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
@@ -53,17 +56,22 @@ class Server(NamedTuple):
     login: str
     reports: str = ""  # as announced to a job: the URL path that stands for its folder
 
+    def client(self, seconds: float) -> "httpx.Client":
+        """Return a client of the server's REST API, which waits that long for an answer."""
+        import httpx
+
+        user, _, password = self.login.partition(":")
+        # Plain HTTP on loopback: no proxy may see the password, and no certificates need loading.
+        local: dict[str, Any] = {"trust_env": False, "verify": False, "timeout": seconds}
+        return httpx.Client(base_url=f"{self.address}/api", auth=(user, password), **local)
+
     def get(self, path: str, seconds: float) -> Any:
         """Return the API's answer, or None if there is none in time."""
         import httpx
 
-        user, _, password = self.login.partition(":")
-        try:
-            url = f"{self.address}/api{path}"
-            answer = httpx.get(url, auth=(user, password), timeout=seconds, trust_env=False)
-            return answer.raise_for_status().json()
-        except httpx.HTTPError:
-            return None
+        with self.client(seconds) as client, suppress(httpx.HTTPError):
+            return client.get(path).raise_for_status().json()
+        return None
 
 
 def users_server() -> str | None:

@@ -2,9 +2,14 @@
 
 import logging
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from uuid import UUID
+from typing import Any
+from uuid import uuid4
+
+import httpx
+from pydantic_core import to_jsonable_python
 
 from fraudjob.errors import FraudjobError, UsageError
 from fraudjob.settings import load_settings
@@ -12,13 +17,13 @@ from fraudjob.store.server_home import ServerHome
 from fraudjob.summary.compare import Comparison
 from fraudjob.summary.run import Backtest, Summary
 
+from .names import REPORT_LABEL, USAGE_LABEL, deployment_name
 from .run_flow import FlowName, Result, prefect_trouble
-from .server import connect
+from .server import announced, connect
 
-if TYPE_CHECKING:
-    from prefect.client.orchestration import SyncPrefectClient
-    from prefect.client.schemas.objects import FlowRun
-
+_Request = Callable[..., httpx.Response]  # takes a method, a path and httpx's options
+_FINAL_STATES = ("COMPLETED", "FAILED", "CANCELLED", "CRASHED")
+_FIRST_PAUSE, _LONGEST_PAUSE, _TIMEOUT = 0.1, 0.5, 15  # seconds
 log = logging.getLogger("fraudjob")
 
 
@@ -31,54 +36,72 @@ def trigger(name: FlowName, job_dir: Path, parameters: dict[str, Any]) -> Result
     )
     if not ServerHome(job_dir).is_served():
         raise not_served
+    try:
+        with _client(job_dir) as request:
+            found = _json(
+                request("GET", f"/deployments/name/{name}/{deployment_name(job_dir, settings)}")
+            )
+            wanted = {"parameters": to_jsonable_python(parameters), "state": {"type": "SCHEDULED"}}
+            created = request("POST", f"/deployments/{found['id']}/create_flow_run", json=wanted)
+            run_id = _json(created)["id"]
+            log.info("Started %s on the server.", name)
+            flow_run = _follow(request, run_id, job_dir)
+    except (httpx.HTTPError, RuntimeError) as error:
+        if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 404:
+            raise not_served from None
+        raise FraudjobError(
+            f"The Prefect server does not answer. {prefect_trouble(error)} "
+            "`fraudjob status` shows whether the run took place."
+        ) from None
+    labels, state = flow_run["labels"], flow_run["state"]
+    report = labels.get(REPORT_LABEL)
+    if report and (path := (job_dir / report).with_name("summary.json")).exists():
+        shapes: dict[str, type[Result]] = {"backtest": Backtest, "compare": Comparison}
+        return shapes.get(name, Summary).model_validate_json(path.read_bytes())
+    refusal = UsageError if labels.get(USAGE_LABEL) else FraudjobError
+    raise refusal(state["message"] or f"The run ended as {state['name']}.")
+
+
+@contextmanager
+def _client(job_dir: Path) -> Iterator[_Request]:
+    """Yield a way to call the server's REST API. Prefect is loaded only for the user's."""
+    if server := announced(job_dir):
+        with server.client(_TIMEOUT) as own:
+            caller = str(uuid4())
+            token = _json(own.get("/csrf-token", params={"client": caller}))["token"]
+            own.headers.update({"Prefect-Csrf-Client": caller, "Prefect-Csrf-Token": token})
+            yield own.request
+        return
     if not connect(job_dir):
         raise UsageError(
             "`serve` is still starting, or uses your own Prefect server: if so, set "
             "PREFECT_API_URL here too."
         )
-    from httpx import HTTPError
     from prefect import get_client
-    from prefect.exceptions import ObjectNotFound
 
-    from .deployments import deployment_name
-    from .routine import REPORT_LABEL, USAGE_LABEL
-
-    try:
-        with get_client(sync_client=True) as client:
-            full_name = f"{name}/{deployment_name(job_dir, settings)}"
-            deployment = client.read_deployment_by_name(full_name)
-            flow_run = client.create_flow_run_from_deployment(deployment.id, parameters=parameters)
-            log.info("Started %s on the server.", name)
-            flow_run = _follow(client, flow_run.id, job_dir)
-    except ObjectNotFound:
-        raise not_served from None
-    except (HTTPError, RuntimeError) as error:
-        raise FraudjobError(
-            f"The Prefect server does not answer. {prefect_trouble(error)} "
-            "`fraudjob status` shows whether the run took place."
-        ) from None
-    assert flow_run.state is not None
-    report = flow_run.labels.get(REPORT_LABEL)
-    if report and (path := (job_dir / str(report)).with_name("summary.json")).exists():
-        shapes: dict[str, type[Result]] = {"backtest": Backtest, "compare": Comparison}
-        return shapes.get(name, Summary).model_validate_json(path.read_bytes())
-    refusal = UsageError if flow_run.labels.get(USAGE_LABEL) else FraudjobError
-    raise refusal(flow_run.state.message or f"The run ended as {flow_run.state.name}.")
+    with get_client(sync_client=True) as client:
+        yield client.request
 
 
-def _follow(client: "SyncPrefectClient", run_id: UUID, job_dir: Path) -> "FlowRun":
-    from prefect.client.schemas.filters import LogFilter
+def _json(answer: httpx.Response) -> Any:
+    return answer.raise_for_status().json()
 
-    its_lines = LogFilter.model_validate({"flow_run_id": {"any_": [run_id]}})
-    seen = 0
+
+def _follow(request: _Request, run_id: str, job_dir: Path) -> Any:
+    """Print the run's log until it ends, and return the run."""
+    seen, started = 0, time.monotonic()
     while True:
-        flow_run = client.read_flow_run(run_id)
-        for line in client.read_logs(its_lines, offset=seen):
-            seen += 1
-            if line.name.startswith("fraudjob"):
-                log.log(line.level, "%s", line.message)
-        if flow_run.state and flow_run.state.is_final():
-            return flow_run
+        answer = request("GET", f"/flow_runs/{run_id}")
+        its_lines = {"logs": {"flow_run_id": {"any_": [run_id]}}, "offset": seen}
+        lines = request("POST", "/logs/filter", json=its_lines)
+        # The server's SQLite answers 503 when two runs end together.
+        if httpx.codes.SERVICE_UNAVAILABLE not in (answer.status_code, lines.status_code):
+            for line in _json(lines):
+                seen += 1
+                if line["name"].startswith("fraudjob"):
+                    log.log(line["level"], "%s", line["message"])
+            if (flow_run := _json(answer))["state_type"] in _FINAL_STATES:
+                return flow_run
         if not ServerHome(job_dir).is_served():
             raise FraudjobError("`serve` has stopped. The next run finishes the work.")
-        time.sleep(0.5)
+        time.sleep(min(max(_FIRST_PAUSE, (time.monotonic() - started) / 20), _LONGEST_PAUSE))

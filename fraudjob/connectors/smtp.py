@@ -16,7 +16,6 @@ from pathlib import Path
 
 import idna
 
-from fraudjob.connectors import oauth
 from fraudjob.connectors.smtp_replies import Cause, Refusal, read_refusal
 from fraudjob.errors import FraudjobError
 from fraudjob.settings import Email
@@ -92,6 +91,8 @@ def connected(email: Email, job_dir: Path) -> Iterator[smtplib.SMTP]:
     """Yield a connection that is secured and logged in as the settings ask."""
     if not email.host:
         raise FraudjobError("there is no host under [email]")
+    from fraudjob.connectors import oauth  # httpx is slow to load
+
     token = oauth.access_token(email, _trust(email, job_dir, with_public=True))
     # Named here, or smtplib would ask DNS for it.
     address = (email.host, _port(email), socket.gethostname())

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from fraudjob.columns import ROW, SETTLED, TIME
 from fraudjob.features.families import recent_risk
@@ -168,6 +167,7 @@ def _among(rows: pl.Series, asked: pl.Series) -> pl.Series:
 
 def _deal(batches: Iterator[pl.DataFrame], share: pl.Expr, folder: Path) -> dict[int, Path]:
     """Write each row to the file of its share, and return the files by share."""
+    import pyarrow as pa  # slow to load, and most runs have no use for it
 
     def split(rows: pl.DataFrame) -> list[tuple[int, pa.Table]]:
         dealt = rows.with_columns(share.alias(_SHARE))

@@ -144,7 +144,7 @@ def _counts_by_time_of_week(bins: Sequence[Bins], frame: pl.DataFrame) -> list[C
 
 
 def _slots(frame: pl.DataFrame) -> Integers:
-    return frame[TIME].to_physical().to_numpy() // _SLOT_MICROSECONDS % SLOTS
+    return np.asarray(frame[TIME].dt.epoch("us").to_numpy() // _SLOT_MICROSECONDS % SLOTS)
 
 
 def _numbers(column: pl.Series) -> Floats:

@@ -8,6 +8,7 @@ import io
 import os
 import subprocess
 import sys
+from contextlib import closing, suppress
 from pathlib import Path
 
 import polars as pl
@@ -33,6 +34,43 @@ _POLICY = (
 )
 
 
+class DeepWorker:
+    """The library's process. Started early, it loads the library while other work goes on."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        """Start the process, unless it runs. A failure shows when a page is asked for."""
+        with suppress(OSError):
+            self._started()
+
+    def page(self, sample: pl.DataFrame, **texts: str) -> tuple[int, bytes]:
+        """Return the process's exit status and the page. `texts` are its title and "about"."""
+        sample.write_parquet(table := io.BytesIO(), metadata=texts)
+        with closing(self):
+            output, _ = (process := self._started()).communicate(table.getvalue(), SECONDS_ALLOWED)
+            return process.returncode, output
+
+    def close(self) -> None:
+        """End the process, if there is one."""
+        if self._process:
+            with self._process as process:
+                self._process = None
+                process.kill()
+
+    def _started(self) -> subprocess.Popen[bytes]:
+        self._process = self._process or subprocess.Popen(
+            # -P keeps this folder off the child's path, where its modules would hide others.
+            [sys.executable, "-P", str(_WORKER)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"YDATA_PROFILING_NO_ANALYTICS": "1", "MPLBACKEND": "agg"},
+        )
+        return self._process
+
+
 def write_deep_profile(
     rows: pl.DataFrame,
     types: dict[str, ColumnType],
@@ -40,6 +78,7 @@ def write_deep_profile(
     *,
     title: str,
     namer: LevelNamer = WITHOUT_ENTITIES,
+    worker: DeepWorker | None = None,
 ) -> str | None:
     """Write the deep profile to `path`. Return None, or the reason for a failure; never raise."""
     try:
@@ -51,11 +90,11 @@ def write_deep_profile(
             f"columns. Identifiers and rare levels are left out, numbers are rounded to "
             f"{_DIGITS} digits and times to the day."
         )
-        child = _run_library(sample, _hide_markup(f"{mask(title)} (a rounded sample)"), about)
-        if child.returncode or b"<head>" not in child.stdout:
-            # Its message could quote a cell.
-            return f"fg-data-profiling stopped with status {child.returncode}"
-        write_whole(path, _finish_page(child.stdout.decode()))
+        title = _hide_markup(f"{mask(title)} (a rounded sample)")
+        status, page = (worker or DeepWorker()).page(sample, title=title, about=about)
+        if status or b"<head>" not in page:
+            return f"fg-data-profiling stopped with status {status}"  # its message may quote a cell
+        write_whole(path, _finish_page(page.decode()))
     except subprocess.TimeoutExpired:
         return f"fg-data-profiling took more than {SECONDS_ALLOWED} seconds"
     except OSError as error:
@@ -114,17 +153,3 @@ def _finish_page(page: str) -> str:
     """Turn placeholders into HTML entities, and add the content security policy."""
     entities = {placeholder: f"&#{code};" for code, placeholder in _PLACEHOLDERS.items()}
     return page.translate(entities).replace("<head>", "<head>" + _POLICY, 1)
-
-
-def _run_library(sample: pl.DataFrame, *arguments: str) -> subprocess.CompletedProcess[bytes]:
-    table = io.BytesIO()
-    sample.write_parquet(table)
-    return subprocess.run(
-        # -P keeps this folder off the child's path, where its modules would hide others.
-        [sys.executable, "-P", str(_WORKER), *arguments],
-        input=table.getvalue(),
-        capture_output=True,
-        timeout=SECONDS_ALLOWED,
-        env=os.environ | {"YDATA_PROFILING_NO_ANALYTICS": "1", "MPLBACKEND": "agg"},
-        check=False,
-    )

@@ -1,16 +1,22 @@
 """The child process of the deep profile: Parquet on standard input, HTML on standard output."""
 
 import contextlib
+import gc
 import io
+import os
 import sys
+from typing import BinaryIO
 
 
-def page(table: bytes, title: str, about: str) -> str:
-    """Return the library's HTML report on a Parquet table."""
-    import pandas as pd
+def page(source: BinaryIO) -> str:
+    """Load the library, then wait for a Parquet table, and return the library's report on it."""
+    gc.disable()  # the imports make millions of objects, and the process is short-lived
     from data_profiling import ProfileReport
+    from pyarrow import parquet
 
-    frame = pd.read_parquet(io.BytesIO(table))
+    table = parquet.ParquetFile(io.BytesIO(source.read()))
+    title, about = (table.metadata.metadata[key].decode() for key in (b"title", b"about"))
+    frame = table.read().to_pandas()
     report = ProfileReport(
         frame,
         minimal=True,
@@ -28,5 +34,7 @@ def page(table: bytes, title: str, about: str) -> str:
 
 if __name__ == "__main__":
     with contextlib.redirect_stdout(sys.stderr):
-        text = page(sys.stdin.buffer.read(), *sys.argv[1:])
+        text = page(sys.stdin.buffer)
     sys.stdout.buffer.write(text.encode())
+    sys.stdout.flush()
+    os._exit(0)  # unloading the libraries would take half a second

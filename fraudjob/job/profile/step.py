@@ -48,7 +48,7 @@ def _brief(
     )
 
 
-def profile_training_rows(run: Run, data: Dataset) -> TrainingProfile:
+def profile_training_rows(run: Run, data: Dataset, worker: profiles.DeepWorker) -> TrainingProfile:
     """Profile the rows that can be learnt from, and write the deep profile if that is wanted."""
     settings, types = data.settings, stored_types(data.store.schema.get(), data.settings)
     rows = sample_evenly(training_set(data).rows, _PROFILED_CELLS // max(len(types), 10))
@@ -62,7 +62,7 @@ def profile_training_rows(run: Run, data: Dataset) -> TrainingProfile:
     log.info("Writing the deep profile.")
     path = run.out("profile.html")
     if failure := profiles.write_deep_profile(
-        rows, types, run.job_dir / path, title=settings.name, namer=data.namer
+        rows, types, run.job_dir / path, title=settings.name, namer=data.namer, worker=worker
     ):
         message = f"The deep profile was not written: {failure}."
         run.findings.append(Finding(level="info", kind="deep_profile", message=message))
