@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
@@ -132,6 +133,11 @@ def formats(root, data, builds):
     report("The same as JSON Lines", *times["jsonl"])
 
 
+def triggered(command, job):
+    time.sleep(5)  # as when a person asks, the last run is over and the server at rest
+    return timed(command, "trigger", "run", "--job", job)[0]
+
+
 def trigger(root, data, builds):
     shape, times = Shape(10), []
     for at, command in enumerate(builds):
@@ -139,9 +145,7 @@ def trigger(root, data, builds):
         shape.write(job / "inbox" / "history.csv", 20_000, 0, 60, labelled=True)
         run(command, job)
         with served(job, command):
-            times.append(
-                median(timed(command, "trigger", "run", "--job", job)[0] for _ in range(5))
-            )
+            times.append(median(triggered(command, job) for _ in range(5)))
     report("`trigger run` with nothing new, median of five", *times)
 
 

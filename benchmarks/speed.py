@@ -3,7 +3,7 @@
     python benchmarks/speed.py [DATA] [--only ratios history cluster commands]
 
 Needs the packages in peers.txt, and about 15 GB in the temporary folder. DATA holds handbook/;
-without it that line is left out. Flows run with `fraudjob serve` up.
+without it that line is left out. No server is up.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from pathlib import Path
 import polars as pl
 
 import public_data as public
-from side_by_side import FRAUDJOB, print_header, print_row, served, timed
+from side_by_side import FRAUDJOB, print_header, print_row, timed
 from tables import ONE_FIT, START, Shape
 
 PEERS = [sys.executable, Path(__file__).with_name("speed_peers.py")]
@@ -40,16 +40,15 @@ def against_scripts(root, name, model):
     history = shape.write(job / "inbox" / "history.csv", 200_000, 0, 60, labelled=True)
     peers = [("usual", 1_000_000, "pandas + XGBoost + Evidently + minimal profile", 10)]
     peers.append(("lean", 10_000_000, "lean script", 2))
-    with served(job):
-        timed(FRAUDJOB, "run", "--job", job)
-        trees = job / "state/models/v1/trees.json"
-        for day, (peer, rows, title, goal) in enumerate(peers, 60):
-            new = shape.write(job / "inbox" / f"{rows}.csv", rows, day)
-            os.sync()
-            ours, peak, flagged = scoring_run(job, rows)
-            theirs, their_peak, _ = timed(*PEERS, peer, history, new, trees, root)
-            task = f"`run`, {rows:,} rows, {name} ({peak:.1f} GB, {flagged:.1%} flagged)"
-            print_row(task, ours, f"{title} ({their_peak:.1f} GB)", theirs, goal, None)
+    timed(FRAUDJOB, "run", "--job", job)
+    trees = job / "state/models/v1/trees.json"
+    for day, (peer, rows, title, goal) in enumerate(peers, 60):
+        new = shape.write(job / "inbox" / f"{rows}.csv", rows, day)
+        os.sync()
+        ours, peak, flagged = scoring_run(job, rows)
+        theirs, their_peak, _ = timed(*PEERS, peer, history, new, trees, root)
+        task = f"`run`, {rows:,} rows, {name} ({peak:.1f} GB, {flagged:.1%} flagged)"
+        print_row(task, ours, f"{title} ({their_peak:.1f} GB)", theirs, goal, None)
     shutil.rmtree(job)
 
 
@@ -65,11 +64,10 @@ def against_evidently(root, data):
     job = public.make_job(root / "handbook", public.handbook_settings(training=training))
     first, times = date(2018, 8, 9), []
     public.deliver_handbook(data, job, date(2018, 4, 1), first - timedelta(1), labelled=True)
-    with served(job):
-        timed(FRAUDJOB, "run", "--job", job)
-        for day in (first + timedelta(n) for n in range(3)):
-            public.deliver_handbook(data, job, day, day, labelled=True)
-            times.append(scoring_run(job, public.handbook_day(data, day).height)[0])
+    timed(FRAUDJOB, "run", "--job", job)
+    for day in (first + timedelta(n) for n in range(3)):
+        public.deliver_handbook(data, job, day, day, labelled=True)
+        times.append(scoring_run(job, public.handbook_day(data, day).height)[0])
     with open_job(job) as opened:
         stored = Dataset(*opened)
         table, inputs = training_set(stored), stored.champion().spec.features
@@ -104,17 +102,16 @@ def history(root, data):
     print("| Days of history | A day's `run` | Peak memory |\n|--:|--:|--:|")
     shape, daily = Shape(12, entities=True), 5_000
     job, stored = shape.job(root / "years", ONE_FIT), 0
-    with served(job):
-        for days in (60, 120, 730):
-            for day in range(stored, days):
-                shape.write(job / "inbox" / f"{day}.csv", daily, day, labelled=True)
-            timed(FRAUDJOB, "run", "--job", job)
-            runs = []
-            for day in range(days, stored := days + 3):
-                shape.write(job / "inbox" / f"{day}.csv", daily, day, labelled=True)
-                runs.append(scoring_run(job, daily))
-            seconds, peak, _ = sorted(runs)[1]
-            print(f"| {days} | {seconds:.1f} s | {peak:.2f} GB |", flush=True)
+    for days in (60, 120, 730):
+        for day in range(stored, days):
+            shape.write(job / "inbox" / f"{day}.csv", daily, day, labelled=True)
+        timed(FRAUDJOB, "run", "--job", job)
+        runs = []
+        for day in range(days, stored := days + 3):
+            shape.write(job / "inbox" / f"{day}.csv", daily, day, labelled=True)
+            runs.append(scoring_run(job, daily))
+        seconds, peak, _ = sorted(runs)[1]
+        print(f"| {days} | {seconds:.1f} s | {peak:.2f} GB |", flush=True)
 
 
 def cluster(root, data):
@@ -140,8 +137,7 @@ def cluster(root, data):
                 )
             seconds = []
             for job in (alone, spread):
-                with served(job):
-                    seconds.append(scoring_run(job, files * rows)[0])
+                seconds.append(scoring_run(job, files * rows)[0])
             if files != 4:
                 print(
                     f"| {files} files of {rows:,} rows | {seconds[0]:.1f} s | {seconds[1]:.1f} s |"
@@ -172,24 +168,22 @@ def every_command(folder, shape, rows):
         f"""import fraudjob.metrics
 fraudjob.metrics.ranking(*pl.read_csv({str(old)!r}, columns=["x0", "label"])["label", "x0"])""",
     )
-    with served(job):
-        run("run (first load and training)", "run", "--job", job)
-        run("score", "score", new, "--out", scores, "--job", job)
-        python("Job.score", f"fraudjob.Job({str(job)!r}).score(pl.read_csv({str(new)!r}))")
-        run(
-            "backtest (two days)",
-            "backtest",
-            "--from",
-            (START + timedelta(58)).date(),
-            "--job",
-            job,
-        )
-        shutil.copy(new, job / "inbox")
-        run("run (scoring)", "run", "--job", job)
-        run("trigger run (nothing new)", "trigger", "run", "--job", job)
-        run("train", "train", "--job", job)
-        if rows <= 20_000 and shape.columns <= 30:
-            run("compare", "compare", "--job", job)
+    run("run (first load and training)", "run", "--job", job)
+    run("score", "score", new, "--out", scores, "--job", job)
+    python("Job.score", f"fraudjob.Job({str(job)!r}).score(pl.read_csv({str(new)!r}))")
+    run(
+        "backtest (two days)",
+        "backtest",
+        "--from",
+        (START + timedelta(58)).date(),
+        "--job",
+        job,
+    )
+    shutil.copy(new, job / "inbox")
+    run("run (scoring)", "run", "--job", job)
+    run("train", "train", "--job", job)
+    if rows <= 20_000 and shape.columns <= 30:
+        run("compare", "compare", "--job", job)
     for command in (
         ["status"],
         ["models"],

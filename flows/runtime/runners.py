@@ -21,7 +21,6 @@ from fraudjob.wording import moment
 from .. import definitions
 from . import deployments, schedules
 from .server import Server, announce
-from .warm_start import start_runs_warm
 
 _POLL_SECONDS, _STOP_SECONDS = 2, 20
 _QUICK_POLL_SECONDS = 0.4  # for a run on our own server, where a person may be waiting
@@ -33,7 +32,6 @@ log = logging.getLogger("fraudjob")
 
 async def keep_serving(jobs: dict[Path, Settings], server: Server | None, home: ServerHome) -> None:
     """Deploy the jobs, and run their flows. `server` is None for the user's own."""
-    start_runs_warm()
     runners, served, cycles = list[Runner](), list[UUID](), dict[Path, UUID]()
     async with get_client() as client:
         for job, settings in jobs.items():

@@ -33,7 +33,9 @@ def serve(job_dirs: list[Path], port: int | None) -> None:
             logging.getLogger("fraudjob").info(message, server.address, home.path / "login")
         point_prefect_at(server, home)
         from .runners import keep_serving
+        from .standby import standing_by
 
+        stack.enter_context(standing_by())
         try:
             asyncio.run(keep_serving(jobs, server, home))
         except FraudjobError:

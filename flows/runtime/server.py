@@ -24,7 +24,7 @@ _NO_CALLS_HOME = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "fals
 _CLIENT = _NO_CALLS_HOME | {
     # A server that hangs may delay the work by seconds, not by Prefect's usual minutes.
     "PREFECT_API_REQUEST_TIMEOUT": "15",
-    "PREFECT_CLIENT_MAX_RETRIES": "3",  # its SQLite answers 503 when two runs end together
+    "PREFECT_CLIENT_MAX_RETRIES": "3",
     "PREFECT_LOGGING_TO_API_BATCH_INTERVAL": "0.3",
     # Its console lines would repeat ours, with tracebacks.
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",

@@ -35,9 +35,11 @@ def main(port: int, job: Path) -> None:
 
     from fraudjob.store.server_home import ServerHome
 
+    from .busy_database import RetryWhenBusy
     from .reports import Reports
 
     app = create_app()
+    app.add_middleware(RetryWhenBusy)
     app.add_middleware(Reports, home=ServerHome(job))
     config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="on")
     gc.freeze()

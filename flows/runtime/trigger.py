@@ -91,17 +91,14 @@ def _follow(request: _Request, run_id: str, job_dir: Path) -> Any:
     """Print the run's log until it ends, and return the run."""
     seen, started = 0, time.monotonic()
     while True:
-        answer = request("GET", f"/flow_runs/{run_id}")
+        flow_run = _json(request("GET", f"/flow_runs/{run_id}"))
         its_lines = {"logs": {"flow_run_id": {"any_": [run_id]}}, "offset": seen}
-        lines = request("POST", "/logs/filter", json=its_lines)
-        # The server's SQLite answers 503 when two runs end together.
-        if httpx.codes.SERVICE_UNAVAILABLE not in (answer.status_code, lines.status_code):
-            for line in _json(lines):
-                seen += 1
-                if line["name"].startswith("fraudjob"):
-                    log.log(line["level"], "%s", line["message"])
-            if (flow_run := _json(answer))["state_type"] in _FINAL_STATES:
-                return flow_run
+        for line in _json(request("POST", "/logs/filter", json=its_lines)):
+            seen += 1
+            if line["name"].startswith("fraudjob"):
+                log.log(line["level"], "%s", line["message"])
+        if flow_run["state_type"] in _FINAL_STATES:
+            return flow_run
         if not ServerHome(job_dir).is_served():
             raise FraudjobError("`serve` has stopped. The next run finishes the work.")
         time.sleep(min(max(_FIRST_PAUSE, (time.monotonic() - started) / 20), _LONGEST_PAUSE))

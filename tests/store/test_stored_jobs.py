@@ -16,9 +16,11 @@ from fraudjob.flows.cycle import cycle
 
 import jobs
 from fraudjob import Job
+from fraudjob.columns import RULE
 from fraudjob.features.family import Available
 from fraudjob.features.registry import propose
-from fraudjob.job.admin.actions import release
+from fraudjob.job.admin.actions import promote, release
+from fraudjob.job.admin.log import read_log
 from fraudjob.job.admin.status import models, status
 from fraudjob.job.context import open_job
 from fraudjob.job.dataset import Dataset
@@ -28,16 +30,20 @@ from fraudjob.store.migrations import FORMAT
 from fraudjob.summary.run import Summary
 from jobs import train_now
 
-RELEASED_FORMATS = [1]
+RELEASED_FORMATS = [1, 2]
+
+
+def unpacked(format, folder):
+    with tarfile.open(
+        Path(__file__).parents[1] / "fixtures" / f"format-{format}.tar.xz"
+    ) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
 
 
 @pytest.fixture(params=RELEASED_FORMATS)
 def job(request, tmp_path):
-    with tarfile.open(
-        Path(__file__).parent.parent / "fixtures" / f"format-{request.param}.tar.xz"
-    ) as archive:
-        archive.extractall(tmp_path, filter="data")
-    return tmp_path / "job"
+    return unpacked(request.param, tmp_path) / "job"
 
 
 def holds(found, expected):
@@ -78,6 +84,7 @@ def test_reading_it_changes_nothing(job):
     assert {path: path.read_bytes() for path in job.rglob("*") if path.is_file()} == before
 
 
+@pytest.mark.parametrize("job", [each for each in RELEASED_FORMATS if each < FORMAT], indirect=True)
 def test_its_migration_can_be_killed_at_any_statement(job):
     expected = status(job)
     for statement in itertools.count(2, 2):
@@ -90,6 +97,7 @@ def test_its_migration_can_be_killed_at_any_statement(job):
     shows_and_scores_as_it_did(job)
 
 
+@pytest.mark.parametrize("job", [1], indirect=True)
 def test_its_features_are_among_those_that_would_be_proposed_today(job):
     with open_job(job) as opened:
         data = Dataset(*opened)
@@ -100,15 +108,20 @@ def test_its_features_are_among_those_that_would_be_proposed_today(job):
         assert all(each.model_dump(exclude=words) in today for each in data.model(1).spec.features)
 
 
-def shows_and_scores_as_it_did(job):
+def shows_and_scores_as_it_did(job, counts=(3, 1, 1)):
     expected = json.loads((job / "expected.json").read_text())
     now = status(job)
-    assert (len(now.runs), len(now.held), now.unsent_mail) == (3, 1, 1)
+    assert (len(now.runs), len(now.held), now.unsent_mail) == counts
     assert holds(now.model_dump(mode="json"), expected["status"])
     assert holds([each.model_dump(mode="json") for each in models(job)], expected["models"])
     for version, scores in expected["scores"].items():
-        found = Job(job).score(pl.read_csv(job / "later.csv"), model=version)["score"]
-        assert found.to_list() == pytest.approx(scores, rel=1e-9)
+        found = Job(job).score(pl.read_csv(job / "later.csv"), model=version)
+        assert found["score"].to_list() == pytest.approx(scores, rel=1e-9)
+        if "decisions" in expected:  # as for the rest, format 1 had none
+            assert found["decision"].to_list() == expected["decisions"][version]
+    for row, told in expected.get("explained", {}).items():
+        assert holds(Job(job).explain(row).model_dump(mode="json"), told)
+    assert holds([each.model_dump(mode="json") for each in read_log(job)], expected.get("log", []))
     for run in now.runs:
         summary = Summary.model_validate_json((job / "out" / run.run / "summary.json").read_bytes())
         assert run.run in render_run(summary).report
@@ -123,3 +136,21 @@ def test_it_carries_on(job):
     assert jobs.scores(job)["payment_id"].is_unique().all()
     trained = train_now(job)
     assert (trained.challenger or trained.model).version == 3
+
+
+def test_format_2_has_its_table_rules_and_verdicts(tmp_path):
+    job = unpacked(2, tmp_path) / "job"
+    with open_job(job, write=False) as opened:
+        data = Dataset(*opened)
+        assert any(each.joins for each in data.champion().spec.features)
+        assert data.labelled().verdicts.height > 10
+        assert {*data.issued()[RULE].drop_nulls()} >= {"watched", "large"}
+
+
+def test_a_loan_job_of_format_2_opens_and_its_scorecard_can_be_signed_off(tmp_path):
+    job = unpacked(2, tmp_path) / "loans"
+    shows_and_scores_as_it_did(job, (2, 0, 0))
+    promote(job, 2)
+    shutil.copy(job / "later.csv", job / "inbox")
+    summary = cycle(job)
+    assert summary.scored_with == 2 and summary.model.scorecard and summary.queue.scored
