@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import cast
 
+import numpy as np
 import polars as pl
 
 from fraudjob.commands import simulate
@@ -29,7 +30,7 @@ def demo(job: Path, kind: KindName = "cards") -> Summary:
     for folder in ("inbox", "labels"):
         (job / folder).mkdir(parents=True)
     (job / FILE_NAME).write_bytes((files("fraudjob.templates") / f"demo/{kind}.toml").read_bytes())
-    with own_server(job):
+    with own_server(job, meanwhile=_warm_up):
         for story, delivered in {"cards": _card_feed, "loans": _loan_feed}[kind]():
             logging.getLogger("fraudjob").info("Demo: %s.", story)
             for name, rows in delivered.items():
@@ -40,13 +41,26 @@ def demo(job: Path, kind: KindName = "cards") -> Summary:
     return summary
 
 
+def _warm_up() -> None:
+    """Load the libraries, and compile the slowest kernels."""
+    from fraudjob.model.forest import Forest
+    from fraudjob.model.xgboost_fit import boost
+
+    from . import definitions  # noqa: F401
+
+    x, y = np.eye(2, dtype=np.float32), np.arange(2, dtype=np.int8)
+    forest = Forest.from_booster(boost((x, y, np.ones(2)), {"min_child_weight": 0}, 0, trees=1))
+    forest.margin(x)
+    forest.contributions(x)
+
+
 def _by_period(rows: pl.DataFrame, column: str, pattern: str) -> Files:
     groups = rows.drop_nulls(column).group_by(pl.col(column).dt.strftime(pattern).alias("period"))
     return dict(sorted((str(period), group.select(rows.columns)) for (period,), group in groups))
 
 
 def _feed(folders: dict[str, Files], history: int, last_story: str) -> Feed:
-    """Deliver that many periods at once, then one period a run."""
+    """Deliver an export of that many periods, then the files of all later ones in three runs."""
 
     def of(periods: list[str]) -> Files:
         return {
@@ -54,9 +68,15 @@ def _feed(folders: dict[str, Files], history: int, last_story: str) -> Feed:
         }
 
     periods = list(next(iter(folders.values())))
-    yield "the history, which trains the first model", of(periods[:history])
-    for period in periods[history:]:
-        yield last_story if period == periods[-1] else f"the files of {period}", of([period])
+    past, (*missed, ordinary, last) = periods[:history], periods[history:]
+    exports = {
+        f"{name}-{past[-1]}.csv": pl.concat(by[p] for p in past if p in by)
+        for name, by in folders.items()
+    }
+    yield "the history, which trains the first model", exports
+    yield f"the files from {missed[0]} to {missed[-1]}", of(missed)
+    yield f"the files of {ordinary}", of([ordinary])
+    yield last_story, of([last])
 
 
 def _card_feed() -> Feed:

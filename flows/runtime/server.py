@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -45,7 +45,7 @@ _SERVER = _NO_CALLS_HOME | {
     "PREFECT_SERVER_UI_API_URL": "/api",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",  # less rounds to a busy loop
 }
 
 
@@ -80,8 +80,10 @@ def users_server() -> str | None:
 
 
 @contextmanager
-def started(home: ServerHome, port: int = 0) -> Iterator[Server]:
-    """Start the job's server, and wait until it answers."""
+def started(
+    home: ServerHome, port: int = 0, meanwhile: Callable[[Server], object] = lambda _: None
+) -> Iterator[Server]:
+    """Start the job's server, call `meanwhile`, and wait until the server answers."""
     inherited = {name: text for name, text in os.environ.items() if not name.startswith("PREFECT_")}
     own = {
         "PREFECT_HOME": str(home.path),
@@ -104,6 +106,7 @@ def started(home: ServerHome, port: int = 0) -> Iterator[Server]:
         assert process.stdout is not None
         try:
             server = Server(process.stdout.readline().strip(), home.login())
+            meanwhile(server)
             if not (server.address and server.get("/version", _START_SECONDS)):
                 raise FraudjobError(f"The Prefect server did not start; see {home.log}.")
             yield server
@@ -112,13 +115,22 @@ def started(home: ServerHome, port: int = 0) -> Iterator[Server]:
 
 
 @contextmanager
-def own_server(job: Path) -> Iterator[None]:
-    """Keep the job's server up for some runs in this process, unless the user has a server."""
+def own_server(job: Path, meanwhile: Callable[[], object]) -> Iterator[None]:
+    """Keep the job's server up for some runs in this process, unless the user has a server.
+
+    `meanwhile` is work to do while the server starts. It may import Prefect.
+    """
     if users_server():
         yield
         return
-    with (home := ServerHome(job)).claimed(), home.hosting([home]), started(home) as server:
+
+    def connect_and_work(server: Server) -> None:
         announce(job, server, home)
+        connect(job)
+        meanwhile()
+
+    home = ServerHome(job)
+    with home.claimed(), home.hosting([home]), started(home, 0, connect_and_work):
         yield
         time.sleep(2)  # tasks reach the server as events, which it records once a second
 

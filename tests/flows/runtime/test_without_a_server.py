@@ -103,5 +103,5 @@ def test_the_demo_leaves_its_runs_on_the_jobs_own_server(tmp_path, fraudjob):
     with closing(sqlite3.connect(tmp_path / "demo" / "state" / "prefect" / "prefect.db")) as db:
         runs = db.execute("SELECT state_name FROM flow_run").fetchall()
         tasks = db.execute("SELECT state_type FROM task_run WHERE name = 'notify'").fetchall()
-    assert tasks == [("COMPLETED",)] * 7 and len(runs) == 7
+    assert tasks == [("COMPLETED",)] * 4 and len(runs) == 4
     assert set(runs) <= {("Completed",), ("Attention",)}
