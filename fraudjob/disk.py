@@ -1,5 +1,6 @@
 """Write files atomically, so that each appears whole or not at all, and to the right readers."""
 
+import hashlib
 import os
 import shutil
 import stat
@@ -43,6 +44,16 @@ def write_whole(path: Path, content: str | bytes) -> None:
     """Write text, as UTF-8, or bytes to `path` atomically, creating its folder."""
     with replacing(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def sha256_of(path: Path, size: int | None = None) -> str:
+    """Return the SHA-256 of a file, or of its first `size` bytes."""
+    digest, left = hashlib.sha256(), path.stat().st_size if size is None else size
+    with path.open("rb") as stream:
+        while block := stream.read(min(left, 2**22)):
+            digest.update(block)
+            left -= len(block)
+    return digest.hexdigest()
 
 
 def copy_privately(source: Path, path: Path) -> None:

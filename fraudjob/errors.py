@@ -74,7 +74,7 @@ def did_you_mean(name: str, names: Iterable[str], *, cutoff: float = 0.6) -> str
     return f' Did you mean "{nearest[0]}"?' if nearest else ""
 
 
-def is_the_files(error: BaseException) -> bool:
+def is_file_fault(error: BaseException) -> bool:
     """Return whether an error may be one file's fault, not the disk's, ledger's or cluster's."""
     if isinstance(error, FraudjobError):
         return isinstance(error, FileRefused)

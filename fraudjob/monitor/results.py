@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fraudjob import wording
-from fraudjob.columns import FLAG, LABEL, REVIEWED, SCORE, TIME, WEIGHT
+from fraudjob.columns import FLAG, LABEL, REVIEWED, SCORE, STANDS_FOR, TIME, WEIGHT
 from fraudjob.labels.thinning import row_count
 from fraudjob.levels import WITHOUT_ENTITIES, LevelNamer
 from fraudjob.metrics import freeze_bins, wilson
@@ -78,6 +78,7 @@ def results(name: str, rows: pl.DataFrame, settings: Settings) -> Results:
         value_caught=value,
         money=money,
         weighted=bool(settings.columns.weight),
+        sampled=STANDS_FOR in rows,
     )
 
 

@@ -1,6 +1,5 @@
 """Where things lie in state/, and the files there that are neither rows nor models."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from fraudjob.disk import move_into_place, write_whole
+from fraudjob.disk import move_into_place, sha256_of, write_whole
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class StateFolder:
         """Keep `earlier` only as a pointer into `grown`, if that is the same file with more."""
         old, new = (self.root / "originals" / each for each in (earlier, grown))
         shorter = old.exists() and new.exists() and old.stat().st_size < new.stat().st_size
-        if shorter and _sha256(new, size := old.stat().st_size) == earlier:
+        if shorter and sha256_of(new, size := old.stat().st_size) == earlier:
             write_whole(old.with_suffix(".start"), f"{grown} {size}")
             old.unlink()
 
@@ -66,7 +65,7 @@ class StateFolder:
     def is_sound(self, sha256: str) -> bool:
         """Return whether a kept source file still has its hash."""
         path = self.original(sha256)
-        return path.exists() and _sha256(path, self._size(sha256)) == sha256
+        return path.exists() and sha256_of(path, self._size(sha256)) == sha256
 
     @contextmanager
     def reading_original(self, sha256: str) -> Iterator[Path]:
@@ -149,12 +148,3 @@ def _pointer(original: Path) -> tuple[str, int] | None:
     path = original.with_suffix(".start")
     found = re.fullmatch(rb"([0-9a-f]{64}) (\d+)", path.read_bytes()) if path.exists() else None
     return (found[1].decode(), int(found[2])) if found else None
-
-
-def _sha256(path: Path, size: int | None) -> str:
-    digest, left = hashlib.sha256(), path.stat().st_size if size is None else size
-    with path.open("rb") as stream:
-        while block := stream.read(min(left, 2**22)):
-            digest.update(block)
-            left -= len(block)
-    return digest.hexdigest()

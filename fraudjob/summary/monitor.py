@@ -63,6 +63,7 @@ class Results(Record):
     value_caught: Estimate | None
     money: Money | None = None
     weighted: bool = False  # the counts are of rows, and all else goes by their weights
+    sampled: bool = False  # the negatives that passed are counted from a sample
 
 
 class Expectation(Record):

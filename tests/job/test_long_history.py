@@ -79,6 +79,8 @@ def test_frauds_and_alerts_are_counted_exactly_and_the_rest_nearly(jobs):
     assert exact.span.positives > 10
     assert (near.span.positives, near.alerts) == (exact.span.positives, exact.alerts)
     assert (near.precision, near.recall, near.money) == (exact.precision, exact.recall, exact.money)
+    assert "counted from a sample" in (jobs[1][0] / jobs[1][1].report).read_text()
+    assert near.sampled and not exact.sampled
     assert near.span.rows == pytest.approx(exact.span.rows, rel=0.01)
     assert near.figures.roc_auc == pytest.approx(exact.figures.roc_auc, abs=0.02)
     rates = [[day.alert_rate for day in each.health.history[-14:]] for _, each in jobs]

@@ -11,7 +11,7 @@ import polars as pl
 
 from fraudjob import intake
 from fraudjob.columns import LINE, REPORTED, ROW, STATUS, TIME
-from fraudjob.errors import FileRefused, StateDamaged, explain, is_the_files
+from fraudjob.errors import FileRefused, StateDamaged, explain, is_file_fault
 from fraudjob.findings import Finding
 from fraudjob.job.context import wall_clock
 from fraudjob.job.dataset import stored_types
@@ -89,7 +89,7 @@ def stage(folder: StateFolder, settings: Settings, schema: Schema, file: FileRec
         with folder.reading_original(file.sha256) as path:
             return _read(folder, settings, schema, file, path)
     except Exception as error:
-        if not is_the_files(error):
+        if not is_file_fault(error):
             raise
         return Staged(file, schema, schema, refusal=refusal_of(file, error))
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import partial
 
 from fraudjob import intake
-from fraudjob.errors import is_the_files
+from fraudjob.errors import is_file_fault
 from fraudjob.job.context import Run
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.ingest import holds
@@ -112,7 +112,7 @@ def _admit_or_refuse(
             _admit(run, data, staged, accepted, ids)
             return
     except Exception as error:
-        if not is_the_files(error):
+        if not is_file_fault(error):
             raise
         staged.refusal = refusal_of(file, error)
     finding = holds.hold_finding(file, "refused", staged.refusal, "discard")

@@ -7,7 +7,7 @@ from datetime import datetime
 import polars as pl
 
 from fraudjob.columns import ID, LINE, QUEUED_ROW, STATUS, TIME, VERDICT
-from fraudjob.errors import is_the_files
+from fraudjob.errors import is_file_fault
 from fraudjob.findings import Finding
 from fraudjob.intake.table import first_reject
 from fraudjob.intake.writing import table_writer
@@ -35,7 +35,7 @@ def take_verdicts(run: Run, settings: Settings, file: FileRecord) -> None:
     try:
         file, rows, rejects = read_verdicts(store, settings, file)
     except Exception as error:
-        if not is_the_files(error):
+        if not is_file_fault(error):
             raise
         finding = hold_finding(file, "refused", refusal_of(file, error), "discard")
         store.files.save(lifecycle.hold(file, [finding], "refused"))

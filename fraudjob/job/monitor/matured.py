@@ -89,7 +89,8 @@ def _misses(data: Dataset, rows: pl.DataFrame) -> Misses | None:
     ranked = [roles.amount or "", *roles.segments, *sorted(shares, key=lambda c: -shares[c])]
     barred = {*roles.entities, *roles.protected}
     usable = [name for name in dict.fromkeys(ranked) if name not in barred]
-    columns = [name for name in usable if data.types.get(name) in ("number", "category")]
+    types = data.types
+    columns = [name for name in usable if types.get(name) in ("number", "category")]
     columns = columns[:_COLUMNS_FOR_MISSES]
     passed = data.widen(passed_rows(rows, roles.entities), columns)
     return describe_misses(passed, columns, data.settings, data.namer)

@@ -10,6 +10,7 @@ from fraudjob.columns import FLAG, LABEL, LINE, ORDER, ROW, SCORE, TIME, WEIGHT
 from fraudjob.features.encoding import Matrix
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.train.training_rows import sample_evenly
+from fraudjob.labels.thinning import row_weight
 from fraudjob.model.credit.sensitive import sensitive_trait
 from fraudjob.model.evaluation import figures
 from fraudjob.model.model import Model
@@ -51,10 +52,7 @@ def assess(data: Dataset, table: TrainingSet, model: Model) -> tuple[Fairness, p
     if settings.columns.time:
         recent = rows.select((pl.col(TIME) > pl.max(TIME) - settings.traits.latest_window).sum())
         rows = rows.tail(max(recent.item(), _LEAST_ROWS))
-    weight = settings.columns.weight
-    rows = sample_evenly(rows, _MOST_ROWS).with_columns(
-        (pl.col(weight).fill_null(1.0).clip(0) if weight else pl.lit(1.0)).alias(WEIGHT)
-    )
+    rows = sample_evenly(rows, _MOST_ROWS).with_columns(row_weight(rows, settings.columns.weight))
     x = model.matrix(table.values(rows, model.spec.features))
     scores = rows.select(ROW, WEIGHT, pl.Series(SCORE, model.probability(x)))
     rows, columns = with_groups(data, rows.with_row_index(LINE))

@@ -1,14 +1,12 @@
 """Write the files from which a validator can recompute a card's figures, to out/models/v<n>/."""
 
-import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from fraudjob.columns import ID, LABEL, LINE, ROW, SCORE, TIME, WEIGHT
-from fraudjob.disk import replacing_privately
+from fraudjob.disk import replacing_privately, sha256_of
 from fraudjob.intake.writing import table_writer
 from fraudjob.job.dataset import Dataset
 from fraudjob.job.pack.characteristics import Binned
@@ -46,12 +44,7 @@ def write_files(
     for name, content in (("tested-trees.json", model.trees), ("tested-model.json", spec)):
         with replacing_privately(folder / name, scores.group) as partial:
             partial.write_bytes(content)
-    return {path.name: _sha256(path) for path in sorted(folder.iterdir())}
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return {path.name: sha256_of(path) for path in sorted(folder.iterdir())}
 
 
 def _sources(data: Dataset, rows: pl.DataFrame) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from fraudjob.job.pack.fates import column_fates
 from fraudjob.job.pack.files import write_files
 from fraudjob.job.pack.limits import limits
 from fraudjob.job.train.training_rows import sample_evenly
+from fraudjob.labels.thinning import row_count
 from fraudjob.model.training import Trained
 from fraudjob.model.training_set import TrainingSet
 from fraudjob.monitor.booked import describe_booked
@@ -53,7 +54,7 @@ def assemble(card: ModelCard, trained: Trained, table: TrainingSet, data: Datase
     adverse = check_impact(card.fairness.groups, card.version) if card.fairness else ()
     return card.replace(
         findings=[*card.findings, *adverse],
-        stored_rows=data.labelled().rows.height,
+        stored_rows=row_count(data.labelled().rows),
         columns=list(column_fates(card, trained.model.spec, data)),
         limits=limits(card, data),
         pack=write_files(data, trained, binned, applicants),

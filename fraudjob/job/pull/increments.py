@@ -21,6 +21,7 @@ import numpy as np
 
 from fraudjob.connectors.databases.query import BLANK, Query, Tally
 from fraudjob.connectors.databases.session import Clause, connect
+from fraudjob.disk import sha256_of
 from fraudjob.intake import find_name
 from fraudjob.job.context import wall_clock
 from fraudjob.job.pull.unseen_rows import copy_rows, find_unseen
@@ -202,8 +203,7 @@ class _Puller:
                 self.download.replace(target)
             else:
                 copy_rows(self.download, rows, target)
-            with target.open("rb") as written:
-                return hashlib.file_digest(written, "sha256").hexdigest()
+            return sha256_of(target)
 
         return self.folder.add_original(write)
 

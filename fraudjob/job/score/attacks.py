@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from fraudjob.columns import ATTACK, ATTACK_RULE, FLAG, ROW, RULE, TIME
-from fraudjob.errors import explain, is_the_files
+from fraudjob.errors import explain, is_file_fault
 from fraudjob.features.keys import key_column
 from fraudjob.findings import Finding
 from fraudjob.job.attack_search import search_attacks
@@ -54,7 +54,7 @@ def find_attacks(run: Run, data: Dataset, skipped: Mapping[int, pl.Series]) -> A
         if groups := search_attacks(data, data.store.files.history("events"), new):
             return _described(data, groups, new)
     except Exception as error:
-        if not is_the_files(error):
+        if not is_file_fault(error):
             raise
         message = f"The new rows were not searched for attacks. {explain(error)} Scoring goes on."
         run.remember(Finding(level="failed", kind="attacks_failed", message=message))

@@ -6,7 +6,7 @@ from functools import partial
 import polars as pl
 
 from fraudjob.columns import ATTACK, FLAG, REVIEWED, ROW, RULE, TIME
-from fraudjob.errors import is_the_files
+from fraudjob.errors import is_file_fault
 from fraudjob.job.score.scorer import Scorer
 from fraudjob.parallel import ParallelMap
 from fraudjob.policy.decision import DAY, IN_ATTACK, PRIORITY, expected_loss, over_cap
@@ -41,7 +41,7 @@ def rows_over_cap(
                 each_part = parallel_map(work, range(file.contents.parts), threads=2)
                 found += [cases for cases in each_part if cases is not None]
         except Exception as error:
-            if not is_the_files(error):  # or else scoring it fails too, and says so
+            if not is_file_fault(error):  # or else scoring it fails too, and says so
                 raise
     if not found:
         return None

@@ -1,6 +1,5 @@
 """Score a frame or one file with a job's model, and change nothing in the job."""
 
-import hashlib
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,6 +10,7 @@ import polars as pl
 
 from fraudjob import intake
 from fraudjob.columns import ID, LINE, ROW, TIME
+from fraudjob.disk import sha256_of
 from fraudjob.errors import FileRefused, FraudjobError, UsageError
 from fraudjob.features.registry import uses_history
 from fraudjob.findings import Finding
@@ -93,11 +93,9 @@ def score_file(
         usual = cutoffs(data, scorer.version).in_force(settings.decision).alert_rate
         shares = percent(flagged / max(scored, 1)), percent(usual)
         log.info("v%d flagged %s of the rows; %s is usual.", scorer.version, *shares)
-    with path.open("rb") as source:
-        sha256 = hashlib.file_digest(source, "sha256").hexdigest()
     paths = {"scores": str(out), "rejects": str(listed) if len(rejects) else None}
     return FileAccount(
-        **counts, **paths, status="scored", sha256=sha256, accepted=scored, scored=scored
+        **counts, **paths, status="scored", sha256=sha256_of(path), accepted=scored, scored=scored
     )
 
 

@@ -10,7 +10,7 @@ from itertools import chain, islice
 import polars as pl
 
 from fraudjob.columns import LABEL, LINE, ROW, RULE, TIME
-from fraudjob.errors import explain, is_the_files
+from fraudjob.errors import explain, is_file_fault
 from fraudjob.findings import Finding, command_on
 from fraudjob.intake.writing import table_writer
 from fraudjob.job.context import Run
@@ -122,7 +122,7 @@ def _score_or_report(
         with run.store.files.counting_crashes(*files):
             _score_group(run, issuer, files, skipped, parallel_map)
     except Exception as error:
-        if not is_the_files(error):
+        if not is_file_fault(error):
             raise
         if len(files) > 1:
             for file in files:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fraudjob.errors import StateDamaged
 from fraudjob.findings import Finding
 from fraudjob.job.context import Run
+from fraudjob.job.verify.tables import damaged_table_rows
 from fraudjob.store.damage import Damage, find_damage
 from fraudjob.store.ledger import Store
 from fraudjob.wording import plural
@@ -18,6 +19,8 @@ def verify(run: Run, *, thorough: bool = False) -> bool:
     champion = store.champion.get()
     if needed := [each for each in found if each.what != "model" or each.number == champion]:
         raise StateDamaged(describe_damage(store, needed))
+    if thorough and (problem := next(damaged_table_rows(store), None)):
+        raise StateDamaged(problem)
     if found:
         message, command = describe_damage(store, found), "fraudjob check --repair"
         run.findings.append(

@@ -10,14 +10,20 @@ from fraudjob.store import related_rows
 from fraudjob.store.ledger import Store
 
 
-def damaged_tables(store: Store) -> Iterator[str]:
-    """Name each file of a related table that is not as it was written."""
+def damaged_table_rows(store: Store) -> Iterator[str]:
+    """Name each file of a related table's stored rows that is not as it was written."""
     folder = store.folder
     for name, table in store.related.get().items():
         for path, problem in related_rows.damage(folder, table):
             yield f'{path.relative_to(folder.job_dir)}, rows of the table "{name}", {problem}.'
+
+
+def damaged_tables(store: Store) -> Iterator[str]:
+    """Name the damaged rows of the related tables, and their lost originals."""
+    yield from damaged_table_rows(store)
+    for name, table in store.related.get().items():
         for version in table.accepted:
-            if not folder.is_sound(version.sha256):
+            if not store.folder.is_sound(version.sha256):
                 yield f'The original of {version.name}, of the table "{name}", is lost or changed.'
 
 
