@@ -18,7 +18,7 @@ from fraudjob.settings import Boosting, Section, Settings
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEED_A_SERVER = ("serve", "trigger", "demo")  # tests/flows/runtime runs these
+SLOW = ("serve", "trigger", "demo", "compare")  # only parsed here; tests/flows runs them
 
 
 def blocks(page, *languages):
@@ -107,11 +107,14 @@ def test_commands_run(page, desk, card_rows):
         words = [word.replace("/srv/cards", str(desk)) for word in words]
         if words[0] == "cp":
             shutil.copy(*words[1:])
-        elif words[1] in NEED_A_SERVER:
+        elif words[1] in SLOW:
             cli._app().parse_args(words[1:], exit_on_error=False)
         else:
             set_the_scene(words, desk, card_rows)
             assert cli.execute(words[1:]) == 0, words
+            if words[1] == "init" and page.name != "README.md":  # which trains with the defaults
+                written = tomllib.loads((desk / "fraudjob.toml").read_text())
+                jobs.configure(desk, written)
 
 
 @pages_with(lambda page: blocks(page, "python"))

@@ -24,7 +24,6 @@ _NO_CALLS_HOME = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "fals
 _CLIENT = _NO_CALLS_HOME | {
     # A server that hangs may delay the work by seconds, not by Prefect's usual minutes.
     "PREFECT_API_REQUEST_TIMEOUT": "15",
-    "PREFECT_CLIENT_MAX_RETRIES": "3",
     "PREFECT_LOGGING_TO_API_BATCH_INTERVAL": "0.3",
     # Its console lines would repeat ours, with tracebacks.
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
@@ -156,7 +155,9 @@ def connect(job: Path) -> bool:
 
 def point_prefect_at(server: Server | None, home: ServerHome) -> None:
     """Set Prefect's client up. With no server of ours, the user's URL and credentials stand."""
-    for name, text in _CLIENT.items():
+    # A server of ours tries again by itself while it is busy, and does not come back once gone.
+    retries = {"PREFECT_CLIENT_MAX_RETRIES": "1" if server else "3"}
+    for name, text in (_CLIENT | retries).items():
         os.environ.setdefault(name, text)
     if server is None:
         os.environ.setdefault("PREFECT_HOME", str(home.path))

@@ -2,7 +2,7 @@
 
 from calendar import monthrange
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 
 import numpy as np
@@ -31,6 +31,7 @@ from fraudjob.store.seals import broken
 from fraudjob.times import STAMP
 
 _RECENT = timedelta(days=90)
+_ANY_ROW = pl.col(c.ROW).is_not_null()
 
 
 def stored_types(schema: Schema, settings: Settings) -> dict[str, c.ColumnType]:
@@ -175,6 +176,24 @@ class Dataset:
         if delay not in (None, settings.labels.delay):
             settings = settings.replace(labels={"delay": delay})
         return LabelReader(self.store.folder, settings, self.clock, self.types, self.meanings())
+
+    def every_row(
+        self,
+        known: Labelled,
+        files: Sequence[FileRecord],
+        names: Sequence[str] = (),
+        keep: pl.Expr = _ANY_ROW,
+    ) -> Iterator[pl.DataFrame]:
+        """Yield in batches the files' rows that `keep` selects, even those that `known` lacks.
+
+        They have ROW, TIME, LABEL, SETTLED and `names`. There is at least one batch.
+        """
+        if known.every == 1:
+            theirs = parts.FILE_NUMBER.is_in([file.number for file in files])
+            yield self.widen(known.rows.filter(theirs), names).filter(keep)
+            return
+        yield self.widen(known.rows.clear(), names)
+        yield from self.label_reader(known.delay).each_batch(known, files, names, keep)
 
     def widen(self, rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         """Return the same rows in the same order, with more of their stored columns."""

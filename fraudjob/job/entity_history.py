@@ -61,7 +61,7 @@ def scoring_history(
         own = own.with_columns(pl.lit(None, kind).alias(name) for name, kind in absent.items())
         own = own.with_columns([first_scores(first, own, settings.timezone)] if first else [])
         # An own row that the job has already takes its place, labels and all, to count once.
-        twins = _twins(data, known, settings, own)
+        twins = _twins(data, known, own)
         own = own.join(
             twins.select(SETTLED, pl.col("own").alias(ROW)), ROW, "left", maintain_order="left"
         )
@@ -114,20 +114,13 @@ def _narrow_columns(settings: FeatureSettings) -> list[str]:
     return [name for name in (settings.amount, *settings.entities) if name]
 
 
-def _twins(
-    data: Dataset, known: Labelled, settings: FeatureSettings, own: pl.DataFrame
-) -> pl.DataFrame:
+def _twins(data: Dataset, known: Labelled, own: pl.DataFrame) -> pl.DataFrame:
     """Return ROW and SETTLED of the stored rows whose id an own row has, and that row's ROW."""
     if ID not in own.columns or own.is_empty():
         return pl.DataFrame(schema={ROW: pl.Int64, SETTLED: STAMP, "own": pl.Int64})
     since = own.select(pl.min(TIME)).item()
-    if known.every == 1:
-        stored = data.widen(known.rows.filter(pl.col(TIME) >= since), [ID])
-    else:
-        files = [file for file in data.store.files.history("events") if file.overlaps(since)]
-        same = (pl.col(TIME) >= since) & pl.col(ID).is_in(own[ID].implode())
-        batches = data.label_reader(settings.label_delay).each_batch(known, files, [ID], same)
-        none = pl.DataFrame(schema={ROW: pl.Int64, SETTLED: STAMP, ID: pl.String})
-        stored = pl.concat([none, *(batch.select(none.columns) for batch in batches)])
+    files = [file for file in data.store.files.history("events") if file.overlaps(since)]
+    same = (pl.col(TIME) >= since) & pl.col(ID).is_in(own[ID].implode())
+    stored = (rows.select(ROW, SETTLED, ID) for rows in data.every_row(known, files, [ID], same))
     firsts = own.select(ID, own=ROW).unique(ID, keep="first")
-    return stored.select(ROW, SETTLED, ID).join(firsts, on=ID).drop(ID)
+    return pl.concat(stored).join(firsts, on=ID).drop(ID)

@@ -66,6 +66,7 @@ class Labelled:
     open_vintages: int  # rows that wait for the rest of their vintage
     verdicts: pl.DataFrame | None = None  # see `verdict_timeline`
     zeros_are_defaults: bool = False  # so a row's own negative is no evidence
+    delay: timedelta | None = None  # the label delay that it was resolved with
     every: int = 1  # `rows` holds one plain row in so many; see thinning.py
 
     @cached_property
@@ -132,7 +133,7 @@ def resolve_labels(
     if SEEN in rows:
         rows = rows.with_columns(pl.max_horizontal(SEEN, pl.lit(_statuses_to(label_files), STAMP)))
     known = _keep_mature_labels(rows, positive_intervals, reach, settings, clock if timed else None)
-    known = replace(known, zeros_are_defaults=defaults)
+    known = replace(known, zeros_are_defaults=defaults, delay=settings.labels.delay)
     if verdicts is None:
         return known
     # Last of all, so that verdicts can neither make a row usable nor hide a list that is missing.

@@ -6,6 +6,7 @@ Every chart is as wide as a phone's screen, so that its text is as large as the 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -156,6 +157,7 @@ def frame(chart: Chart) -> Frame:
     return Frame(chart, left, WIDTH - 16, y + 18 if legend else 10, bottom, legend)
 
 
+@lru_cache(maxsize=16)  # a backtest draws the same charts of the model for every day
 def png(svg: str) -> bytes:
     """Convert SVG to PNG, at twice the size so that it is sharp on a phone."""
     from resvg_py import svg_to_bytes

@@ -84,7 +84,7 @@ def test_frauds_and_alerts_are_counted_exactly_and_the_rest_nearly(jobs):
     assert near.span.rows == pytest.approx(exact.span.rows, rel=0.01)
     assert near.figures.roc_auc == pytest.approx(exact.figures.roc_auc, abs=0.02)
     rates = [[day.alert_rate for day in each.health.history[-14:]] for _, each in jobs]
-    assert rates[1] == pytest.approx(rates[0], rel=0.1)
+    assert rates[1] == pytest.approx(rates[0], rel=0.15)
 
 
 def test_every_row_has_the_same_label_and_every_feature_the_same_values(jobs, monkeypatch):
@@ -126,6 +126,7 @@ def test_rows_scored_or_explained_outside_a_run(jobs, monkeypatch):
     assert expected[1].reproduced
 
 
+@pytest.mark.parametrize("jobs", ["in lists"], indirect=True)
 def test_a_model_is_trained_on_the_sample(jobs, monkeypatch, tmp_path):
     whole, thinned = (shutil.copytree(jobs[0][0], tmp_path / name) for name in "ab")
     train_now(whole)

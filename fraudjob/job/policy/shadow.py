@@ -12,6 +12,7 @@ from fraudjob.job.monitor.matured import results_start
 from fraudjob.job.policy.ratings import migration
 from fraudjob.job.policy.rulebook import Rulebook
 from fraudjob.job.score.scorer import Decided, scorer_for
+from fraudjob.labels.thinning import row_count
 from fraudjob.model.training import Trained
 from fraudjob.model.training_set import TrainingSet
 from fraudjob.monitor.results import LEAST_POSITIVES, matured, versus_scores
@@ -64,7 +65,7 @@ def review_waiting_model(run: Run, data: Dataset, rules: Rulebook) -> Shadow | N
         version=version,
         champion=champion,
         command=command,
-        rows=len(flagged),
+        rows=row_count(own) or len(flagged),
         newly_flagged=int((flagged_by_new & ~flagged).sum()),
         no_longer_flagged=int((flagged & ~flagged_by_new).sum()),
         migration=migration(data.settings.points, by_version) if rated else None,

@@ -13,6 +13,7 @@ from fraudjob.job.dataset import Dataset
 from fraudjob.job.policy.in_force import card_in_force
 from fraudjob.job.policy.rulebook import Rulebook, RuleNames, load_rulebook
 from fraudjob.job.train.training_rows import training_set
+from fraudjob.labels.thinning import row_count
 from fraudjob.model.training_set import TrainingSet
 from fraudjob.monitor.results import span_of
 from fraudjob.monitor.rules import rule_outcome, rule_results
@@ -53,7 +54,7 @@ def try_rules(job_dir: Path, when: str | None = None, action: str = "review") ->
         matched = matches(book.rules, rows, settings.timezone)
         rows = rows.with_columns(first_match(matched).alias(RULE))
         scored = rows.filter(pl.col(SCORE).is_not_null()).with_columns(
-            pl.col(_SCORED_WEIGHT).alias(WEIGHT)
+            pl.coalesce(_SCORED_WEIGHT, WEIGHT).alias(WEIGHT)
         )
         results = []
         for rule, checked in zip(rules, book.rules, strict=True):
@@ -61,7 +62,10 @@ def try_rules(job_dir: Path, when: str | None = None, action: str = "review") ->
             hits = (scored if checked.reads_score else rows).filter(own)
             scored_hits = scored.filter(own) if len(scored) else None
             outcome = rule_outcome(rule, hits, scored_hits, settings)
-            counts = {"matches": int(matched[rule.name].sum()), "hits": len(hits)}
+            counts = {
+                "matches": row_count(rows.filter(matched[rule.name])),
+                "hits": row_count(hits),
+            }
             results.append(
                 rule_results(rule, settings, settings.local(data.clock)).replace(
                     **counts, mature=outcome, reads_score=checked.reads_score
@@ -91,13 +95,11 @@ def _with_scores(data: Dataset, rows: pl.DataFrame) -> pl.DataFrame:
     kinds = {ROW: pl.Int64, SCORE: pl.Float64, ALERT: pl.Boolean, _SCORED_WEIGHT: pl.Float64}
     found = [pl.DataFrame(schema=kinds)]
     if version := data.store.champion.get():
-        issued = data.issued()
-        weight = pl.col(WEIGHT) if WEIGHT in issued else pl.lit(1.0)
-        issued = issued.select(ROW, SCORE, ALERT, weight.alias(_SCORED_WEIGHT))
+        issued = data.issued().select(ROW, SCORE, ALERT)
         test = parts.read_test_scores(data.store.folder, version)
         if test is not None and (cut := chosen_cut(card_in_force(data, version).test)):
             alert = (pl.col(SCORE) >= cut.threshold).alias(ALERT)
             test = test.select(ROW, SCORE, alert, pl.col(WEIGHT).alias(_SCORED_WEIGHT))
             found.append(test.join(issued, ROW, "anti"))
         found.append(issued)
-    return rows.join(pl.concat(found), ROW, "left", maintain_order="left")
+    return rows.join(pl.concat(found, how="diagonal"), ROW, "left", maintain_order="left")

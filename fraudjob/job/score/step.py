@@ -104,10 +104,9 @@ def _before_first_model(data: Dataset, files: Sequence[FileRecord]) -> Iterator[
     ):
         return
     history_to = parts.FILE_NUMBER.replace_strict(early, default=None, return_dtype=STAMP)
-    old, known = (pl.col(TIME) <= history_to).fill_null(history_to.is_not_null()), data.labelled()
-    whole = [known.rows] if known.every == 1 else None
-    for rows in whole or data.label_reader().each_batch(known, files, [], old):
-        yield rows.lazy().filter(old, pl.col(LABEL).is_not_null()).select(ROW).collect()
+    old = (pl.col(TIME) <= history_to).fill_null(history_to.is_not_null())
+    for rows in data.every_row(data.labelled(), files, keep=old):
+        yield rows.drop_nulls(LABEL).select(ROW)
 
 
 def _score_or_report(

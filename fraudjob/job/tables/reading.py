@@ -50,7 +50,8 @@ def _intake_settings(settings: Settings, table: Table, stored: StoredTable) -> S
     types = table.types | dict.fromkeys(keys, "text") | ({table.time: "date"} if table.time else {})
     ignore = with_cursor(table.ignore, table.cursor, [*types, *stored.columns])
     roles = Columns(entities=keys, ignore=ignore, types=types, formats=table.formats)
-    return Settings(timezone=settings.timezone, source=settings.source, columns=roles)
+    # Not validated together, since a source of labels asks for roles that a table does not have.
+    return Settings(timezone=settings.timezone, columns=roles).replace(source=settings.source)
 
 
 def _checked(

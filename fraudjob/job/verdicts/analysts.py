@@ -65,10 +65,10 @@ class Analysts:
         known = data.labelled()
         positive = known.positive_intervals.filter(pl.col(UNTIL).is_null())[ROW]
         label = pl.coalesce(LABEL, pl.when(pl.col(ROW).is_in(positive.implode())).then(1))
-        rows = known.rows.select(
-            ROW, label.replace_strict({1: "fraud", 0: "genuine"}).alias(ANSWER)
-        )
-        return cls(per_day, data.widen(rows.drop_nulls(), [ID]).drop(ROW), data.settings)
+        answer = label.replace_strict({1: "fraud", 0: "genuine"}).alias(ANSWER)
+        batches = data.every_row(known, data.store.files.history("events"), [ID])
+        answers = pl.concat(rows.select(answer, ID).drop_nulls() for rows in batches)
+        return cls(per_day, answers, data.settings)
 
     def review(self, scratch: Path, run: Summary, day: date, due: date) -> int:
         """Hand back the top of a run's queue with the verdicts given by `due`, and count them."""

@@ -62,6 +62,15 @@ def test_the_model_learns_from_the_tables_and_not_from_who_someone_is(first_run,
     assert metrics.ranking(scored["is_fraud"], scored["amount"]).roc_auc < 0.7
 
 
+def test_a_table_is_read_in_a_job_whose_labels_come_in_lists(tmp_path):
+    tables = [{"source": "customers", "on": "customer_id"}]
+    job = jobs.configure(tmp_path, jobs.CARDS, source={"labels": "labels"}, tables=tables)
+    (job / "customers").mkdir()
+    jobs.send(job, "all.csv", DATA.customers, "customers")
+    assert cycle(job).verdict != "failed"
+    assert stored_rows(job, "customers").height == DATA.customers.height
+
+
 def test_a_comparison_reads_the_tables(job, monkeypatch):
     entries, ends = candidates.entries, itemgetter(0, -1)  # two show it as well as all
     monkeypatch.setattr(candidates, "entries", lambda *a, **k: ends(list(entries(*a, **k))))
