@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -12,6 +13,12 @@ from fraudjob.flows.cycle import cycle
 import jobs
 
 pytest_plugins = ["job_fixtures", "database_fixtures"]
+
+
+def pytest_collection_finish():
+    """Spare the collector its walks over the libraries and the tests, as the command line does."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")
