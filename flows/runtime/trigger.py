@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -38,9 +39,8 @@ def trigger(name: FlowName, job_dir: Path, parameters: dict[str, Any]) -> Result
         raise not_served
     try:
         with _client(job_dir) as request:
-            found = _json(
-                request("GET", f"/deployments/name/{name}/{deployment_name(job_dir, settings)}")
-            )
+            full_name = f"{name}/{deployment_name(job_dir, settings)}"
+            found = _json(request("GET", f"/deployments/name/{full_name}"))
             wanted = {"parameters": to_jsonable_python(parameters), "state": {"type": "SCHEDULED"}}
             created = request("POST", f"/deployments/{found['id']}/create_flow_run", json=wanted)
             run_id = _json(created)["id"]
@@ -67,10 +67,8 @@ def _client(job_dir: Path) -> Iterator[_Request]:
     """Yield a way to call the server's REST API. Prefect is loaded only for the user's."""
     if server := announced(job_dir):
         with server.client(_TIMEOUT) as own:
-            caller = str(uuid4())
-            token = _json(own.get("/csrf-token", params={"client": caller}))["token"]
-            own.headers.update({"Prefect-Csrf-Client": caller, "Prefect-Csrf-Token": token})
-            yield own.request
+            _renew_token(own)
+            yield partial(_request, own)
         return
     if not connect(job_dir):
         raise UsageError(
@@ -81,6 +79,21 @@ def _client(job_dir: Path) -> Iterator[_Request]:
 
     with get_client(sync_client=True) as client:
         yield client.request
+
+
+def _request(client: httpx.Client, method: str, path: str, **options: Any) -> httpx.Response:
+    answer = client.request(method, path, **options)
+    if answer.status_code != httpx.codes.FORBIDDEN:
+        return answer
+    _renew_token(client)  # one lasts an hour, and a run can last longer
+    return client.request(method, path, **options)
+
+
+def _renew_token(client: httpx.Client) -> None:
+    """Fetch the CSRF token that the server wants with each POST."""
+    caller = str(uuid4())
+    token = _json(client.get("/csrf-token", params={"client": caller}))["token"]
+    client.headers.update({"Prefect-Csrf-Client": caller, "Prefect-Csrf-Token": token})
 
 
 def _json(answer: httpx.Response) -> Any:
