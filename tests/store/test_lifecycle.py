@@ -50,3 +50,32 @@ def test_the_clock_is_that_of_accepted_files(store):
             FILE.replace(number=number, state=state, contents={"clock": datetime(2026, 1, day)})
         )
     assert store.files.clock() == datetime(2026, 1, 3)
+
+
+def test_an_inner_transaction_fails_alone_and_commits_only_with_the_outer(store):
+    def save(number, *, fails=False):
+        with store.transaction():
+            store.files.save(FILE.replace(number=number))
+            if fails:
+                raise KeyError
+
+    with store.transaction():
+        save(1)
+        with pytest.raises(KeyError):
+            save(2, fails=True)
+        save(3)
+    with pytest.raises(KeyError), store.transaction():
+        save(4)
+        save(5, fails=True)
+    assert [file.number for file in store.files.all()] == [1, 3]
+
+
+def test_a_file_that_was_there_when_the_process_died_goes_alone(store):
+    files = [store.files.save(FILE.replace(number=number)) for number in range(1, 7)]
+
+    def groups():
+        return [[f.number for f in each] for each in store.files.in_groups(files, lambda _: 0.25)]
+
+    with store.files.counting_crashes(*files[1:3]):
+        assert groups() == [[1], [2], [3], [4, 5, 6]]
+    assert groups() == [[1, 2, 3, 4], [5, 6]]

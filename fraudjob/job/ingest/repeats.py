@@ -1,5 +1,6 @@
 """Rows that the job has already. The first version of an id stands; later ones bring labels."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ class FileIds(NamedTuple):
     """What is known of a staged file's ids before it is checked."""
 
     ends: tuple[str, str]  # the least and the greatest
-    shared_with: set[int]  # the files that may have one of them too; its own if one comes twice
+    shared_with: set[int]  # the files, with its own, that have one of them which comes again
 
 
 def look_up_ids(
@@ -44,12 +45,13 @@ def look_up_ids(
     near = [f for f in history if f.role == "events" and ids_overlap(f.contents.ids, span)]
     stored = parts.scan(folder, near, [ROW, ID]).filter(pl.col(ID).is_in(own[ID].implode()))
     every = pl.concat([own, parts.collect_few(stored.select(ID, file=parts.FILE_NUMBER))])
-    counted = every.group_by(ID, "file").len().filter(pl.sum("len").over(ID) > 1)
-    pairs = counted.join(counted, ID).filter(
-        (pl.col("file") != pl.col("file_right")) | (pl.col("len") > 1)
-    )
-    shared = dict(pairs.group_by("file").agg(pl.col("file_right").unique()).iter_rows())
-    return {number: FileIds(each, {*shared.get(number, ())}) for number, each in ends.items()}
+    repeated = every.filter(pl.col(ID).is_duplicated())
+    shared = defaultdict[int, set[int]](set)
+    for numbers in repeated.group_by(ID).agg(pl.col("file").unique().sort())["file"].unique():
+        together = set(numbers)
+        for number in together:
+            shared[number] |= together
+    return {number: FileIds(each, shared[number]) for number, each in ends.items()}
 
 
 def deduplicate(
@@ -82,7 +84,9 @@ def _match_ids(
 ) -> None:
     own = parts.scan(folder, [staged.file], _VERSION)
     hashes = np.sort(own.select(_HASH).collect(engine="streaming").to_series().to_numpy())
-    ends = ids.ends if ids else own.select(**_ID_ENDS).collect().row(0) if len(hashes) else None
+    ends = ids.ends if ids else None
+    if not ends and len(hashes):
+        ends = own.select(**_ID_ENDS).collect().row(0)
     staged.change(contents={"ids": ends})
     sharing = [file for file in history if file.number in ids.shared_with] if ids else history
     near = [f for f in sharing if f.role == "events" and ids_overlap(f.contents.ids, ends)]
@@ -95,10 +99,8 @@ def _match_ids(
         return
     twice = pl.Series(ID, hashes[1:][hashes[1:] == hashes[:-1]])
     if len(suspects := pl.concat([twice, known.select(_HASH).to_series()])):
-        versions = pl.concat(
-            [known, parts.collect_few(own.filter(_HASH.is_in(suspects.implode())))]
-        )
-        _remove_repeats(staged, versions, history, folder, settings)
+        again = parts.collect_few(own.filter(_HASH.is_in(suspects.implode())))
+        _remove_repeats(staged, pl.concat([known, again]), history, folder, settings)
 
 
 def ids_overlap(one: tuple[str, str] | None, other: tuple[str, str] | None) -> bool:
