@@ -52,7 +52,11 @@ def parts_of(cells: pl.Series) -> Iterator[str]:
 
     >>> list(parts_of(pl.Series("mail", ["ann@example.com"])))
     ['__domain:mail', '__mail_shape:mail']
+    >>> list(parts_of(pl.Series("card", [4111111.0])))
+    []
     """
+    if cells.dtype != pl.String:  # an entity may be typed as a number
+        return
     values = cells.drop_nulls().head(2000)
     for name, part in PARTS.items():
         if values.str.contains(part.found_in).sum() > len(values) / 2:

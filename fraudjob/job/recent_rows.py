@@ -41,9 +41,8 @@ def recent_rows(
         rows = known.rows.select(names).filter(period)
     else:
         batches = _of_same_entities(data, known, files, around, period, most)
-        rows = pl.concat(
-            [known.rows.select(names).clear(), *(b.select(names) for b in batches)][::-1]
-        )
+        latest_first = [batch.select(names) for batch in batches]
+        rows = pl.concat([known.rows.select(names).clear(), *reversed(latest_first)])
     positive = (pl.col(LABEL) == 1).fill_null(pl.col(ROW).is_in(positives.implode()))
     return rows.with_columns(
         pl.col(roles.entities).cast(pl.String),
@@ -63,8 +62,9 @@ def _of_same_entities(
 ) -> Iterator[pl.DataFrame]:
     """Yield rows in batches, the latest first, until each value has `most` earlier rows."""
     reader, earlier = data.label_reader(), pl.col(TIME) < around.select(pl.min(TIME)).item()
+    types, none = parts.dtypes(reader.role_columns, data.types), pl.lit(0, pl.Int64).alias(_ROWS)
     counts = {
-        key: around.select(key).drop_nulls().unique().with_columns(pl.lit(0, pl.Int64).alias(_ROWS))
+        key: around.select(pl.col(key).cast(types[key]).drop_nulls().unique()).with_columns(none)
         for key in data.settings.columns.entities
         if key in around
     }

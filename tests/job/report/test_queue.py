@@ -1,9 +1,11 @@
 import re
+import shutil
 
 import polars as pl
 import pytest
 
 import jobs
+from fraudjob.job import label_reader
 from fraudjob.report import cases_page
 from jobs import CARDS, LOANS, configure, new_day, run, send
 
@@ -75,6 +77,21 @@ def test_a_page_that_is_cut_says_so_and_links_only_to_its_own_cases(
     assert queue.cases > 60 == page.count("<details") and "first 60 cases" in page
     targets = set(re.findall(r'href="#([\w-]+)"', page))
     assert targets and targets <= set(re.findall(r'id="([\w-]+)"', page))
+
+
+def test_an_entity_typed_as_a_number_gives_the_same_cases_on_a_long_history(
+    card_rows, tmp_path, monkeypatch
+):
+    rows = card_rows.with_columns(pl.col("terminal_id").rank("dense"))
+    settings = {"columns": {"types": {"terminal_id": "number"}}, "training": {"max_rows": 3_000}}
+    whole = configure(tmp_path / "whole", CARDS, rules=ALL_LARGE, **settings)
+    send(whole, "history.csv", jobs.days_of(rows, 0, 44))
+    jobs.run(whole)
+    send(whole, "day.csv", new_day(rows, 45))
+    thinned = shutil.copytree(whole, tmp_path / "thinned")
+    _, expected, _ = outputs(whole)
+    monkeypatch.setattr(label_reader, "MOST_ROWS", 6_000)
+    assert outputs(thinned)[1].equals(expected)
 
 
 def test_a_queue_that_is_mailed_gains_no_card_numbers(card_job, card_rows):
