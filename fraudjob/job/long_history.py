@@ -88,7 +88,7 @@ class LongHistory:
         self, key: str, features: Sequence[Feature], asked: pl.Series, folder: Path
     ) -> pl.LazyFrame:
         stored = sum(file.contents.accepted for file in self.files)
-        shares = min(math.ceil(stored / SHARE_ROWS), _MOST_SHARES)
+        shares = min(math.ceil(stored / SHARE_ROWS) or 1, _MOST_SHARES)
         older = {}
         if key in self.older:
             dealt = self.older[key].with_columns((pl.col("key").hash() % shares).alias(_SHARE))
@@ -130,14 +130,15 @@ class LongHistory:
         keep &= pl.col(TIME) >= self.start
         if self.replaced is not None:
             keep &= ~pl.col(ROW).is_in(self.replaced.implode())
-        for file_is_recent in (False, True):
-            since = first and first - recent_risk.LONGEST_WINDOW
-            files = [file for file in self.files if file.overlaps(since) == file_is_recent]
-            used = models * file_is_recent
+        since = first and first - recent_risk.LONGEST_WINDOW
+        recent = [file for file in self.files if file.overlaps(since)]
+        older = [file for file in self.files if not file.overlaps(since)]
+        blanks = [pl.lit(None, pl.Float32).alias(model.column) for model in models]
+        # No feature reads the first scores of older rows.
+        for files, used in [(older, []), (recent, models)]:
             read = [name for model in used for name in row_columns(model.features)]
             for rows in self.reader.each_batch(self.known, files, [*names, *read], keep):
-                scores = [pl.lit(None, pl.Float32).alias(model.column) for model in models]
-                scores = [pl.lit(first_scores(m, rows, settings.timezone)) for m in used] or scores
+                scores = [pl.lit(first_scores(m, rows, settings.timezone)) for m in used] or blanks
                 is_asked = _among(rows[ROW], asked).alias(_ASKED)
                 yield rows.with_columns(scores).select(*taken, is_asked)
 

@@ -31,7 +31,8 @@ class Seals:
         key = folder.relative_to(self._root).as_posix()
         self._db.execute("DELETE FROM seals WHERE folder = ?", [key])
         paths = list(folder.glob("[!.]*"))
-        sums = local_map(checksum if checksums else lambda _: None, paths, 2 * (len(paths) > 2))
+        threads = 2 if len(paths) > 2 else 0
+        sums = local_map(checksum, paths, threads) if checksums else [None] * len(paths)
         for path, crc32 in zip(paths, sums, strict=True):
             row = key, path.name, path.stat().st_size, crc32
             self._db.execute("INSERT INTO seals VALUES (?, ?, ?, ?)", row)

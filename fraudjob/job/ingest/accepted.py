@@ -28,10 +28,11 @@ class Accepted:
         """Return the counts of the recent files, but for strays that are dated after a new one."""
         files = self.last("events", _MOST_USUAL_FILES)
         files = [f for f in files if not f.place.stray or f.overlaps(None, new.contents.end)]
+        recent = 0
         if clock := latest([file.contents.clock for file in files]):
             since = clock - _USUAL_SPAN
             recent = sum(1 for file in files if (end := file.contents.end) and end > since)
-        numbers = [file.number for file in files[-max(_USUAL_FILES, recent if clock else 0) :]]
+        numbers = [file.number for file in files[-max(_USUAL_FILES, recent) :]]
         for number in set(numbers).difference(self._arrivals):
             self._arrivals[number] = self.store.arrivals[number]
         return [self._arrivals[number] for number in numbers]

@@ -209,9 +209,8 @@ def recheck_with_first_model(_: Run, data: Dataset) -> None:
     for file in store.files.pending():
         if file.place.order in learnt or file.released:
             continue
-        usual = Accepted(store, [f for f in history if f.place.order < file.place.order]).usual(
-            file
-        )
+        earlier = [each for each in history if each.place.order < file.place.order]
+        usual = Accepted(store, earlier).usual(file)
         arrival, importance = store.arrivals[file.number], model.spec.column_importance
         findings = check_without_attacks(data, file, arrival, usual, importance)
         if any(finding.level == "held" for finding in findings):

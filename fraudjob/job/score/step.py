@@ -87,10 +87,8 @@ def _skipped(data: Dataset) -> dict[int, pl.Series]:
         found = rows.with_columns(file=parts.FILE_NUMBER).partition_by("file", as_dict=True)
         with store.transaction():
             for file in files:
-                if (
-                    len(own := found.get((file.number,), none)[ROW].unique())
-                    < file.contents.accepted
-                ):
+                own = found.get((file.number,), none)[ROW].unique()
+                if len(own) < file.contents.accepted:
                     skipped[file.number] = own
                 else:
                     store.files.save(lifecycle.finish(file))
@@ -99,9 +97,8 @@ def _skipped(data: Dataset) -> dict[int, pl.Series]:
 
 def _before_first_model(data: Dataset, files: Sequence[FileRecord]) -> Iterator[pl.DataFrame]:
     """Yield the ROW of the files' labelled history."""
-    if not (
-        early := {file.number: file.place.history_to for file in files if file.place.history_to}
-    ):
+    early = {file.number: file.place.history_to for file in files if file.place.history_to}
+    if not early:
         return
     history_to = parts.FILE_NUMBER.replace_strict(early, default=None, return_dtype=STAMP)
     old = (pl.col(TIME) <= history_to).fill_null(history_to.is_not_null())
@@ -164,7 +161,8 @@ def _score_group(
             store.seals.add(parts.scores_folder(store.folder, file, len(file.outputs.scorings)))
             store.files.save(lifecycle.finish(file, scoring))
     names = mask(files[0].name) if len(files) == 1 else f"{len(files)} files"
-    rows, flagged = (sum(getattr(each, n) for each, _ in written) for n in ("rows", "flagged"))
+    rows = sum(scoring.rows for scoring, _ in written)
+    flagged = sum(scoring.flagged for scoring, _ in written)
     log.info("%s", f"Scored {names}: {rows:,} rows, {flagged:,} flagged.")
 
 
