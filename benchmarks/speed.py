@@ -181,12 +181,16 @@ fraudjob.metrics.ranking(*pl.read_csv({str(old)!r}, columns=["x0", "label"])["la
     )
     shutil.copy(new, job / "inbox")
     run("run (scoring)", "run", "--job", job)
+    run("explain", "explain", pl.read_csv(new, n_rows=1)["id"].item(), "--job", job)
+    run("rules --try", "rules", "--try", "amount > 200 AND x0 > 1", "--job", job)
+    run("check", "check", "--job", job)
     run("train", "train", "--job", job)
     if rows <= 20_000 and shape.columns <= 30:
         run("compare", "compare", "--job", job)
     for command in (
         ["status"],
         ["models"],
+        ["log"],
         ["promote", 1],
         ["discard", "new.csv"],
         ["release", "new.csv"],

@@ -11,6 +11,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 from fraudjob.flows.cycle import cycle
 
 import jobs
+from fraudjob.report import mail, plot
 
 pytest_plugins = ["job_fixtures", "database_fixtures"]
 
@@ -19,6 +20,14 @@ def pytest_collection_finish():
     """Spare the collector its walks over the libraries and the tests, as the command line does."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture(autouse=True)
+def _one_picture_for_all_charts(request, monkeypatch):
+    """Drawing a mail's charts is a tenth of a small run's time, and only tests/report looks."""
+    if request.path.parent.name != "report":
+        blank = '<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>'
+        monkeypatch.setattr(mail, "png", lambda _: plot.png(blank))
 
 
 @pytest.fixture(scope="session")

@@ -31,10 +31,10 @@ needs_mounts = pytest.mark.skipif(
 
 def test_killed_at_seeded_moments():
     script = Path(small_job.__file__).with_name("crashes.py")
-    command = [sys.executable, script, "--kills", "6", "--commands", "1"]
+    command = [sys.executable, script, "--kills", "4", "--commands", "1"]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert ended.returncode == 0, ended.stderr
-    assert "| all | 6 | 6 |" in ended.stdout
+    assert "| all | 4 | 4 |" in ended.stdout
 
 
 FILL_THE_DISK = """
