@@ -2,7 +2,7 @@ import asyncio
 
 import httpx
 import pytest
-from fraudjob.flows.runtime import busy_database
+from fraudjob.flows.runtime.server_process import busy_database
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Mount, Route

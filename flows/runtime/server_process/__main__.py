@@ -12,7 +12,7 @@ import sys
 import threading
 from pathlib import Path
 
-HOST = "127.0.0.1"
+from . import HOST
 
 
 def _end_with_parent() -> None:
