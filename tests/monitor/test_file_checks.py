@@ -284,3 +284,22 @@ def test_a_whole_book_that_is_cut_before_its_new_rows():
     books = [arrival(day(number), repeated=10_000 * number) for number in range(4)]
     assert kinds(loud(day(4).clear(), books, repeated=19_000)) == [("attention", "cut_short")]
     assert loud(day(4).clear(), books, repeated=books[-1].rows) == []
+
+
+@pytest.mark.parametrize("order", [(28, 29), (29, 28)])
+def test_the_whole_of_a_cut_file_raises_no_alarm(daily, order):
+    recent = {28: daily[28], 29: arrival(day(29).head(700))}
+    usual = [*daily[:28], *(recent[number] for number in order)]
+    assert loud(day(29).slice(700), usual, repeated=700) == []
+
+
+def test_a_file_that_repeats_a_whole_one_is_still_named(daily):
+    assert kinds(loud(day(30), daily, repeated=daily[-1].rows)) == [("attention", "repeated_rows")]
+
+
+def test_a_missed_day_and_a_cut_file_do_not_hide_each_other(daily):
+    assert [each.kind for each in loud(day(31).head(700), daily)] == ["gap", "cut_short"]
+    assert [each.kind for each in loud(day(31).slice(700), daily)] == ["gap"]
+    after_a_cut = [*daily[:29], arrival(day(29).head(700))]
+    assert loud(day(30), after_a_cut) == []
+    assert kinds(loud(day(31), after_a_cut)) == [("attention", "gap")]

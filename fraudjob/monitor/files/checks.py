@@ -8,7 +8,7 @@ import polars as pl
 from fraudjob.findings import Finding, FindingKind, Level, command_on, worst_first
 from fraudjob.intake import find_name, first_reject
 from fraudjob.monitor.files.values import Fault, column_faults
-from fraudjob.monitor.files.volume import volume_findings
+from fraudjob.monitor.files.volume import completes_a_cut_file, volume_findings
 from fraudjob.settings import Settings
 from fraudjob.store.records.monitoring import Arrival
 from fraudjob.wording import listed, percent, plural
@@ -202,6 +202,7 @@ def _repeats(arrival: Arrival, usual: Sequence[Arrival], settings: Settings) -> 
     habit = sum(alike) >= 2 or any(alike[-1:]) or (snapshot and arrival.tally.rows > 0)
     # Known rows that bring new labels are a book that was exported again, as it should be.
     habit |= arrival.relabelled > 0 and arrival.relabelled >= arrival.repeated / 1000
+    habit |= completes_a_cut_file(arrival, usual)  # the sender was asked for just that
     if share >= 0.01 and not habit and settings.columns.id and not settings.columns.event_log:
         advice = "Each is scored only once. Ask the sender why they came twice."
         if not arrival.tally.rows:

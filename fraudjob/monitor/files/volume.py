@@ -106,14 +106,14 @@ def volume_findings(arrival: Arrival, usual: Sequence[Arrival]) -> Iterator[Find
             late = f"adds {plural(tally.rows, 'row')} to dates that earlier files covered"
             yield finding("late_rows", f"{arrival.name} {late}. They are taken as usual.", "info")
             return
-        # The end of a file that was cut short has been reported already.
-        told = (gap := _gap(period, timeline)) and _cut_short(
-            earlier[-1], timeline_of(earlier[:-1])
-        )
+        gap = _gap(period, timeline, timeline.known.end)
+        told = gap and _only_lacks_a_cut_end(period, timeline, earlier)
         if gap:
             advice = "Look for rows that were not sent, or are held; they can still come."
             yield finding("gap", f"{gap}. {advice}", "info" if told else "attention")
-        if (told or not gap) and (short := _cut_short(tally, timeline)):
+        # A file that has lost its beginning is short too, without having lost its end.
+        begins_whole = told or not gap or _starts_as_usual(period, timeline)
+        if begins_whole and (short := _cut_short(tally, timeline)):
             advice = "Ask for the whole file: rows that came already will not be scored twice."
             yield finding("cut_short", f"{arrival.name} looks cut short: {short}. {advice}")
     name, expected = _expected(tally, earlier, timeline) or ("", None)
@@ -129,6 +129,30 @@ def volume_findings(arrival: Arrival, usual: Sequence[Arrival]) -> Iterator[Find
             yield finding(kind, f"{seen} Unless business was quiet, ask for the missing rows.")
         else:
             yield finding(kind, f"{seen} Look for a new source, a promotion or an attack.")
+
+
+def completes_a_cut_file(arrival: Arrival, usual: Sequence[Arrival]) -> bool:
+    """Return whether the file repeats a recent one that was cut short, and brings more rows."""
+    earlier = [file.tally for file in usual if file.tally.rows]
+    return arrival.tally.rows > 0 and any(
+        earlier[at].rows == arrival.repeated and _cut_short(earlier[at], timeline_of(earlier[:at]))
+        for at in range(len(earlier))[-PEERS:]
+    )
+
+
+def _only_lacks_a_cut_end(period: Period, timeline: Timeline, earlier: Sequence[Tally]) -> bool:
+    """Return whether a gap is just the end of the last file, which was reported as cut short."""
+    if not _cut_short(earlier[-1], timeline_of(earlier[:-1])):
+        return False
+    *before, last = (other for other, _ in timeline.files[-PEERS:])
+    return not _gap(period, timeline, last.start + median(other.length for other in before))
+
+
+def _starts_as_usual(period: Period, timeline: Timeline) -> bool:
+    """Return whether the file starts a whole number of files' days after the last one did."""
+    last = timeline.files[-1][0]
+    cycle = DAY * max(1, round(last.length / DAY))
+    return abs(math.remainder(period.start - last.start, cycle)) < 0.05 * min(last.length, DAY)
 
 
 def _is_new_level(tally: Tally, expected: Range, earlier: Sequence[Tally]) -> bool:
@@ -162,8 +186,10 @@ def _cut_short(tally: Tally, timeline: Timeline | None) -> str | None:
             return None
         length = DAY
     due = period.start + length
-    if 0 < period.end - before[-1].start < (1 + _NOTABLE_PART) * length:
-        due = min(due, before[-1].start + length)  # it brings the rest of the file before
+    latest = max(before, key=lambda other: other.end)  # a corrected file may have come since
+    for other in (before[-1], latest):
+        if 0 < period.end - other.start < (1 + _NOTABLE_PART) * length:
+            due = min(due, other.start + length)  # it brings the rest of that file
     # A file is also long when it carries late rows, so its end must lag too.
     steps = [b.end - a.end for a, b in pairwise(before[-15:]) if b.end - a.end > 0.1 * b.length]
     if len(steps) >= 2 and period.end > timeline.known.end:
@@ -181,9 +207,9 @@ def _cut_short(tally: Tally, timeline: Timeline | None) -> str | None:
     return f"its rows stop at {stop}, and about {share} of them usually come later"
 
 
-def _gap(period: Period, timeline: Timeline) -> str | None:
-    """Describe the rows missing between the earlier files and this one, or return None."""
-    gap = Period(timeline.known.end, period.start)
+def _gap(period: Period, timeline: Timeline, since: float) -> str | None:
+    """Describe the rows missing between `since` and this file, or return None."""
+    gap = Period(since, period.start)
     if timeline.monthly:
         months = round(gap.length / timeline.step) - 1
         missed = float(months * timeline.days[max(timeline.days)])
