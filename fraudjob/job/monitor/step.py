@@ -14,7 +14,7 @@ from fraudjob.job.monitor.book import check_scrambled, new_applications, review_
 from fraudjob.job.monitor.label_coverage import review_labels
 from fraudjob.job.monitor.matured import judge_results, results_start
 from fraudjob.job.policy.in_force import cutoffs
-from fraudjob.job.verdicts.precision import latest_reviews
+from fraudjob.job.verdicts.precision import latest_reviews, stopped_verdicts
 from fraudjob.labels.thinning import stands_for
 from fraudjob.monitor.alerts import check_alerts, check_promised_alert_rate
 from fraudjob.monitor.attacks.descriptions import attack_findings, merge_attacks
@@ -64,7 +64,7 @@ def monitor(run: Run, data: Dataset) -> Health:
     )
     store.monitor_states[number] = now.replace(warned=warned)
     store.monitor_states.drop_below(before.run)  # the last run's stays, in case this one is resumed
-    run.findings += review_labels(data)
+    run.findings += [*review_labels(data), *stopped_verdicts(data)]
     if verdict_of(run.findings) != "failed":
         run.findings += _silence(data)
 

@@ -5,12 +5,27 @@ from datetime import timedelta
 import polars as pl
 
 from fraudjob.columns import FLAG, LABEL, ROW, SINCE, TIME, UNTIL, VERDICT
+from fraudjob.findings import Finding
 from fraudjob.job.dataset import Dataset
 from fraudjob.monitor.results import share_of_positives
 from fraudjob.summary.monitor import Reviews
 from fraudjob.times import STAMP, TICK, local_time
+from fraudjob.wording import plural
 
 _SHOWN_FOR = timedelta(days=7)
+
+
+def stopped_verdicts(data: Dataset) -> list[Finding]:
+    """Return a note if verdicts used to come, and none has for over a week of the job's clock."""
+    files = data.store.files.history("verdicts", last=1) if data.settings.source.verdicts else []
+    last = files[-1].place.arrived if files else None
+    if not (last and data.clock) or data.clock - last <= _SHOWN_FOR:
+        return []
+    message = (
+        f"No verdicts have come for {plural((data.clock - last).days, 'day')}. Check where "
+        "analysts save the queue, or remove source.verdicts if they no longer hand it back."
+    )
+    return [Finding(level="info", kind="no_verdicts", message=message)]
 
 
 def latest_reviews(data: Dataset, scores: pl.DataFrame) -> Reviews | None:

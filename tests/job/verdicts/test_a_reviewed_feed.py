@@ -111,6 +111,13 @@ def test_a_stopped_chargeback_feed_is_still_named_while_verdicts_flow(reviewed, 
     assert_frame_equal(jobs.stored(job).drop_nulls("label"), before)
 
 
+def test_verdicts_that_have_stopped_are_named(first_load, tmp_path):
+    job = shutil.copytree(first_load[0], tmp_path / "job")
+    review(job, first_load[1])
+    assert "No verdicts have come" not in deliver(job, 40, 40).model_dump_json()
+    assert "No verdicts have come for" in finding(deliver(job, 41, 49), "no_verdicts").message
+
+
 def test_a_backtest_replays_stored_verdicts_as_they_came(reviewed, tmp_path):
     job = shutil.copytree(reviewed[0], tmp_path / "job")
     result = backtest(job, START + timedelta(40), START + timedelta(41))
