@@ -14,6 +14,7 @@ _SCORING_KINDS = (*_DRIFT_KINDS, "too_many_alerts")
 _REPORTED_ONCE = (*_SCORING_KINDS, "decay", "adverse_impact")
 _AS_A_NOTE = "note "  # starts the key of drift that was reported, but did not ask for attention
 _MOST_DAYS = 60
+_SETTLED_PSI = 0.1  # reported drift is forgotten only under this
 _RETRAIN_IMPORTANCE = 0.05
 
 
@@ -68,9 +69,11 @@ def _still_told(
     """Return the reported findings that stay on record even if this run does not find them.
 
     It may have had no new rows to test one on, or a drifted column may matter too little today.
+    A small file may also fail to prove drift that its PSI still shows.
     """
     untested = _SCORING_KINDS * (drift is None) + ("decay",) * (judged_to == before.judged_to)
-    drifted = {f"drift:{each.column}" for each in drift.columns if each.drifted} if drift else set()
+    columns = drift.columns if drift else ()
+    drifted = {f"drift:{c.column}" for c in columns if c.drifted or c.psi >= _SETTLED_PSI}
     drifted |= {"score_drift:"} if drift and drift.score and drift.score.drifted else set()
     return {
         key: psi

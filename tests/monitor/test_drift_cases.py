@@ -301,3 +301,14 @@ def test_the_second_file_settles_the_order_of_day_and_month(tmp_path):
     for name, day in (("then", "12/10/2025"), ("now", "19/10/2025")):
         (tmp_path / name).write_text("day,x\n" + "".join(f"{day},{i % 3}\n" for i in range(60)))
     assert drift_files(tmp_path / "then", tmp_path / "now").reference_rows == 60
+
+
+@pytest.mark.parametrize(("psi", "repeated"), [(0.15, True), (0.02, False)])
+def test_reported_drift_is_forgotten_only_once_its_psi_has_settled(psi, repeated):
+    reference = build_reference(pl.DataFrame({"x": [0, 1] * 500}), [watched("x")])
+    drift, findings = check_drift(reference, count(reference, pl.DataFrame({"x": [1] * 500})))
+    state, _ = update_state(MonitorState(), 1, None, drift, findings, None)
+    unproven = drift.replace(columns=[drift.columns[0].replace(drifted=False, psi=psi)])
+    state, _ = update_state(state, 2, None, unproven, [], None)
+    _, (finding,) = update_state(state, 3, None, drift, findings, None)
+    assert finding.message.startswith("Still so") == repeated
