@@ -284,3 +284,12 @@ def test_a_whole_book_that_is_cut_before_its_new_rows():
     books = [arrival(day(number), repeated=10_000 * number) for number in range(4)]
     assert kinds(loud(day(4).clear(), books, repeated=19_000)) == [("attention", "cut_short")]
     assert loud(day(4).clear(), books, repeated=books[-1].rows) == []
+
+
+def test_each_later_part_of_a_month_adds_to_it_and_is_not_too_small():
+    book = pl.concat(day(n, 30) for n in range(29, 424))
+    months = [m.with_columns(pl.col(TIME).dt.truncate("1mo")) for m in cut(book, "1mo")]
+    usual = [arrival(pl.concat(months[:11])), arrival(months[11][::4])]
+    for part in (months[11][first::4] for first in (1, 2, 3)):
+        assert loud(part, usual) == []
+        usual.append(arrival(part))

@@ -101,7 +101,7 @@ def volume_findings(arrival: Arrival, usual: Sequence[Arrival]) -> Iterator[Find
 
     period, timeline = period_of(tally), timeline_of(earlier)
     if period and timeline:
-        if not timeline.overlapping and _is_late(tally, period, timeline):
+        if (timeline.monthly or not timeline.overlapping) and _is_late(tally, period, timeline):
             # Late rows for days that have had their file are no measure of those days' volume.
             late = f"adds {plural(tally.rows, 'row')} to dates that earlier files covered"
             yield finding("late_rows", f"{arrival.name} {late}. They are taken as usual.", "info")
