@@ -173,7 +173,9 @@ def _redate_verdicts(store: Store) -> None:
 
 
 def _account(before: Sequence[FileRecord], after: Sequence[FileRecord], gone: int) -> Finding:
-    message = f"The stored history was read again from {len(after) - gone:,} kept originals."
+    message = (
+        f"The stored history was read again from {plural(len(after) - gone, 'kept original')}."
+    )
     message += f" {gone:,} more had been removed, so their rows were converted." * bool(gone)
     pairs = (
         (old.contents, new.contents)

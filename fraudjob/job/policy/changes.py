@@ -14,6 +14,7 @@ from fraudjob.job.admin.log import owner_of, record
 from fraudjob.job.context import Run
 from fraudjob.privacy import mask
 from fraudjob.settings import FILE_NAME, Settings
+from fraudjob.settings.hints import HINTS
 
 _UNSET = "not set"
 _POLICY_KEYS = ("decision.", "points.", "rule", "list of", "training.promote")
@@ -84,5 +85,7 @@ def _comment(table: Any, key: str) -> str:
         *path, last = key.split(".")
         for name in path:
             table = table[name]
-        return str(table.item(last).trivia.comment).strip("# ")
+        comment = str(table.item(last).trivia.comment).strip("# ")
+        # What `init` wrote describes the key, and is nobody's reason for its value.
+        return "" if comment == HINTS.get(key) else comment
     return ""

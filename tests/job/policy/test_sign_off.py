@@ -9,6 +9,7 @@ from fraudjob import Job
 from fraudjob.job.admin.actions import promote
 from fraudjob.job.admin.log import read_log
 from fraudjob.job.admin.status import models, status
+from fraudjob.settings.hints import HINTS
 from jobs import CARDS, configure, kinds, run, send, train_now
 
 MANUAL = {"promote": "manual"}
@@ -97,3 +98,12 @@ def test_the_log_only_grows_and_says_who_and_why(card_job, card_rows, in_process
         "resent",
     )
     assert "Why: resent" in in_process("log", "--job", card_job).stdout
+
+
+def test_a_comment_that_init_wrote_is_no_reason_for_a_change(card_job):
+    run(card_job)
+    with (card_job / "fraudjob.toml").open("a") as settings:
+        settings.write(f'\n[decision]\nrule = "f1"  # {HINTS["decision.rule"]}\n')
+    run(card_job)
+    entry = [each for each in read_log(card_job) if "decision.rule" in each.change][-1]
+    assert entry.change.endswith('"f1"') and not entry.reason
