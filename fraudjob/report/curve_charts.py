@@ -15,6 +15,8 @@ _MOST_DECADES = 4
 _FEW_POINTS = 60
 _LIVE = "Latest matured"
 
+_SAME_VOLUME = {"budget": "Test rows at the budget", "approval": "Test rows at the approval rate"}
+
 
 def chosen_cut(result: Evaluation) -> Cut | None:
     """Return the threshold in use with its figures, or None if no rule was chosen."""
@@ -98,7 +100,9 @@ def _ks(result: Evaluation, curves: Curves, words: Words, live: Curves | None) -
         Series([x[best]] * 2, gap, tone="ink", kind="dots"),
     ]
     if cut and score(cut.threshold) != score(curves.threshold[best]):
-        label = f"Threshold in use, {score(cut.threshold)}"
+        # The test block is cut at the same volume, and so not at the very threshold in use.
+        name = _SAME_VOLUME.get(cut.rule, "Threshold in use")
+        label = f"{name}, {score(cut.threshold)}"
         series.insert(2, Series([place(cut.threshold)] * 2, [0, 1], label, "grey", dashed=True))
     if live:
         series.append(Series(*line(live, live.recall), _LIVE, "green"))

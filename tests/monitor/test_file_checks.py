@@ -303,3 +303,12 @@ def test_a_missed_day_and_a_cut_file_do_not_hide_each_other(daily):
     after_a_cut = [*daily[:29], arrival(day(29).head(700))]
     assert loud(day(30), after_a_cut) == []
     assert kinds(loud(day(31), after_a_cut)) == [("attention", "gap")]
+
+
+def test_each_later_part_of_a_month_adds_to_it_and_is_not_too_small():
+    book = pl.concat(day(n, 30) for n in range(29, 424))
+    months = [m.with_columns(pl.col(TIME).dt.truncate("1mo")) for m in cut(book, "1mo")]
+    usual = [arrival(pl.concat(months[:11])), arrival(months[11][::4])]
+    for part in (months[11][first::4] for first in (1, 2, 3)):
+        assert loud(part, usual) == []
+        usual.append(arrival(part))
