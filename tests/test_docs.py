@@ -91,6 +91,13 @@ def set_the_scene(words, desk, card_rows):
         (desk / "fraudjob.toml").unlink()
         for folder in ("state", "out", "inbox"):
             shutil.rmtree(desk / folder)
+    if "chargebacks/" in words:
+        history = jobs.days_of(card_rows, 0, 44)
+        history.drop("is_fraud").write_csv(desk / "history.csv")
+        (desk / "chargebacks").mkdir()
+        jobs.send(desk, "all.csv", history.filter(is_fraud=1).select("payment_id"), "chargebacks")
+        customers = history.group_by("customer_id").agg(usual=pl.median("amount"))
+        customers.sort("customer_id").write_csv(desk / "customers.csv")
     if words[1] == "explain":
         ids = pl.format("{}", pl.int_range(pl.len()) + 1_110_900)
         jobs.send(desk, "2018-07-25.csv", jobs.new_day(card_rows, 45).with_columns(payment_id=ids))
